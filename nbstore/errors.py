@@ -1,0 +1,25 @@
+"""Failures that a user can act on. Anything else that escapes is a bug."""
+
+
+class NbstoreError(Exception):
+    """The base of every error that nbstore raises on purpose. Its text names the cause."""
+
+
+class SourceError(NbstoreError):
+    """A source cannot be read or downloaded, or holds no message."""
+
+
+class MessageError(NbstoreError):
+    """One message is past a limit."""
+
+
+class ModelError(NbstoreError):
+    """The model is missing, unreadable, damaged, foreign or from a newer release."""
+
+
+class BusyError(ModelError):
+    """The model stayed locked past the timeout, or its server is away. Try again later."""
+
+
+class TooLittleDataError(NbstoreError):
+    """There are too few messages of a class to measure anything."""
