@@ -1,0 +1,100 @@
+"""What folder names and mail clients' marks say about a message."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+# True is spam and False is ham. A string is the reason why the message teaches nothing.
+Label = bool | str
+
+NO_LABEL = "no label"
+DELETED = "marked as deleted"
+_TRASH, _SENT, _DRAFT = "in Trash", "sent mail", "draft"
+
+_SPAM = {"spam", "spams", "junk", "junkmail", "spamverdacht", "indésirables", "pourriel"}
+_HAM = {"ham", "hams"}
+_KEPT = {"inbox", "archive", "archives", "archived", "archiv", "posteingang"}
+_LEFT_OUT = {
+    **dict.fromkeys(["trash", "bin", "deleted", "papierkorb", "corbeille", "papelera"], _TRASH),
+    **dict.fromkeys(["sent", "sentmail", "outbox", "gesendet", "envoyés", "enviados"], _SENT),
+    **dict.fromkeys(["draft", "drafts", "unsent", "entwürfe", "brouillons", "borradores"], _DRAFT),
+}
+_GMAIL_LEFT_OUT = {**_LEFT_OUT, "messages envoyés": _SENT, "chat": "chat"}
+_WORD = re.compile(r"[^\W\d_]+")
+_NOT_SPAM = re.compile(r"(?<![a-z])no[nt]?[ _-]?(?:spam|junk)")
+_MARK_OR_BODY = re.compile(
+    rb"\n(?:\r?\n|X-(Status|Mozilla-Status2?|Gmail-Labels):(.*(?:\n[ \t].*)*))"
+)
+_MOZILLA_DELETED = {b"Mozilla-Status": 0x8, b"Mozilla-Status2": 0x200000}
+
+
+def of_name(name: str, label: Label = NO_LABEL) -> Label:
+    """The label of a folder or mbox called `name`, inside a folder that has `label`."""
+    for level in _NOT_SPAM.sub("ham", name.lower()).split("."):  # Maildir nests with dots.
+        if label in (_TRASH, _SENT, _DRAFT):
+            break
+        words = set(_WORD.findall(level))
+        left_out = words & _LEFT_OUT.keys()
+        if words & _SPAM:
+            # "spam_and_ham" and "All mail Including Spam and Trash" hold both kinds.
+            label = NO_LABEL if words & _HAM or left_out else True
+        elif words & _HAM:
+            label = False
+        elif left_out:
+            label = _LEFT_OUT[min(left_out)]
+        elif words & _KEPT and label is not True:
+            label = False
+    return label
+
+
+@lru_cache(maxsize=256)
+def of_folder(names: Sequence[str], in_maildir: bool) -> Label:
+    """The label of the files in a folder, given the names from the source down to it."""
+    label: Label = NO_LABEL
+    for name in names:
+        label = of_name(name, label)
+    if not in_maildir:
+        return label
+    if names[-1] == "tmp":
+        return "still being delivered"
+    is_inbox = len(names) == 2 or (len(names) > 2 and names[-2].lower().endswith("maildir"))
+    if label == NO_LABEL and is_inbox:
+        label = False
+    return "new mail that nobody has seen" if label is False and names[-1] == "new" else label
+
+
+def of_maildir_file(name: str, label: Label) -> Label:
+    _, has_flags, flags = name.rpartition("2,")
+    if not has_flags or "=" in flags:
+        return label
+    return DELETED if "T" in flags else _DRAFT if "D" in flags else label
+
+
+def of_mbox_entry(entry: bytes, label: Label) -> Label:
+    """Clients that keep mail in an mbox write each message's state into its headers."""
+    for mark in _MARK_OR_BODY.finditer(entry):
+        name, value = mark.groups()
+        if name is None:
+            break
+        if name == b"Gmail-Labels":
+            # A sender can write this header too, so it never lifts mail out of Junk or Trash.
+            if label in (False, NO_LABEL):
+                label = _of_gmail_labels(value.decode(errors="replace"))
+        elif name == b"Status":
+            if b"D" in value:
+                return DELETED
+        elif (bits := re.fullmatch(rb"\s*([0-9a-fA-F]{1,8})\s*", value)) and (
+            int(bits[1], 16) & _MOZILLA_DELETED[name]
+        ):
+            return DELETED
+    return label
+
+
+@lru_cache(maxsize=256)
+def _of_gmail_labels(header: str) -> Label:
+    if "=?" in header:
+        from email.policy import default
+
+        header = str(default.header_factory("X-Gmail-Labels", " ".join(header.split())))
+    names = [name.strip().lower() for name in header.split(",")]
+    return next((_GMAIL_LEFT_OUT[n] for n in names if n in _GMAIL_LEFT_OUT), "spam" in names)

@@ -1,0 +1,60 @@
+"""Split an mbox into its messages."""
+
+import re
+from collections.abc import Iterator
+from typing import IO
+
+from nbstore.message import MAX_MESSAGE_BYTES
+
+_BLOCK_BYTES = 2**18
+_LOOKAHEAD = 1024  # More than a separator can span.
+
+# Not every writer escapes "From " in a body, so a separator must look like one: a date, or
+# nothing but a sender after a blank line, and then a header.
+_SEPARATOR = re.compile(
+    rb"(?:\nFrom .{0,300}? [A-Z][a-z]{2},? {1,2}"
+    rb"(?:[A-Z][a-z]{2} {1,2}\d\d?|\d\d? [A-Z][a-z]{2} \d{2,4}) {1,2}\d\d?:\d\d.{0,80}"
+    rb"|(?:(?<=\n)|(?<=\n\r))\nFrom (?:-|MAILER-DAEMON|[^\s@]{1,99}@\S{1,200})? ?\r?)"
+    rb"\n(?:[!-9;-~]{1,200}:|>From )"
+)
+_ENVELOPE = re.compile(rb"From (?![ \t]*:).*\n(?:>From .*\n)?")
+_ESCAPED_FROM = re.compile(rb"\n>(?=>*From )")
+
+
+def unwrap(entry: bytes) -> bytes:
+    """The message without its envelope line and escapes, if it has them."""
+    envelope = _ENVELOPE.match(entry)
+    if not envelope:
+        return entry
+    message = entry[envelope.end() :]
+    return _ESCAPED_FROM.sub(b"\n", message) if b">From " in message else message
+
+
+def split(head: bytes, rest: IO[bytes]) -> Iterator[tuple[bytes | None, bool]]:
+    """Each entry, or None for one that is too large, and whether it is the last."""
+    buffer, searched, too_large = bytearray(head), 0, False
+    while True:
+        block = rest.read(_BLOCK_BYTES)
+        buffer += block
+        end = max(len(buffer) - _LOOKAHEAD, 0) if block else len(buffer)
+        start = 0
+        while (found := buffer.find(b"\nFrom ", searched, end + 5)) >= 0:
+            searched = found + 1
+            if _SEPARATOR.match(buffer, found):
+                yield None if too_large else _entry(buffer, start, searched), False
+                start, too_large = searched, False
+        if not block:
+            yield None if too_large else _entry(buffer, start, end), True
+            return
+        if end - start > MAX_MESSAGE_BYTES or too_large:
+            start, too_large = max(end - 2, start), True
+        del buffer[:start]
+        searched = end - start
+
+
+def _entry(buffer: bytearray, start: int, end: int) -> bytes | None:
+    if buffer.endswith(b"\n\n", start, end):  # The blank line belongs to the separator.
+        end -= 1
+    elif buffer.endswith(b"\n\r\n", start, end):
+        end -= 2
+    return bytes(memoryview(buffer)[start:end]) if end - start <= MAX_MESSAGE_BYTES else None

@@ -1,0 +1,302 @@
+"""The one reader behind every SOURCE: it finds out what a thing is and hands it on."""
+
+import io
+import os
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO
+
+from nbstore.errors import SourceError
+from nbstore.message import MAX_MESSAGE_BYTES, Message, Skipped
+from nbstore.sources import archives, content, folders, labels, mbox
+from nbstore.sources.columns import Columns, looks_like_table
+from nbstore.sources.content import HEAD_BYTES, USUAL_MAIL_STARTS
+from nbstore.sources.labels import NO_LABEL, Label
+
+Source = str | os.PathLike[str]
+Items = Iterator[Message | Skipped]
+
+_FIND_COLUMNS = Columns()
+_TOO_LARGE = f"larger than {MAX_MESSAGE_BYTES >> 20} MiB"
+_NOT_A_MESSAGE = "not a message"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
+_HOW_TO_LABEL = (
+    "; sort them into folders called spam and ham, import an index or a table with labels,"
+    " or use `nbstore label spam|ham SOURCE`"
+)
+
+
+@dataclass
+class Folder:
+    """What a folder, mbox, index or table would teach."""
+
+    name: str
+    spam: int = 0
+    ham: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+
+
+def read(*sources: Source, labelled: bool = False, columns: Columns = _FIND_COLUMNS) -> Items:
+    """Stream the messages of the sources, and what was passed over, in a stable order.
+
+    With `labelled`, every message has its label, and what has none or is left out is skipped.
+    """
+    reader = _Reader(labelled, columns)
+    for source in _existing(sources):
+        found, reasons = False, Counter[str]()
+        for item in reader.source(source):
+            if type(item) is Skipped:
+                reasons[item.reason] += 1
+            else:
+                found = True
+            yield item
+        if not found:
+            skipped = ", ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
+            raise SourceError(
+                f"{source}: no {'labelled ' * labelled}messages ({skipped or 'it is empty'})"
+                + _HOW_TO_LABEL * (NO_LABEL in reasons)
+            )
+
+
+def survey(*sources: Source, columns: Columns = _FIND_COLUMNS) -> list[Folder]:
+    """What `read(..., labelled=True)` gives, counted by folder."""
+    reader, found = _Reader(True, columns), dict[str, Folder]()
+    for source in _existing(sources):
+        for item in reader.source(source):
+            name = reader.mbox or reader.folder
+            folder = found.get(name) or found.setdefault(name, Folder(name))
+            if isinstance(item, Skipped):
+                folder.skipped[item.reason] += 1
+            elif item.is_spam:
+                folder.spam += 1
+            else:
+                folder.ham += 1
+    return list(found.values())
+
+
+def _existing(sources: tuple[Source, ...]) -> list[str]:
+    paths = [os.fspath(source) for source in sources]
+    for path in paths:
+        try:
+            if path != "-":
+                os.stat(path)
+        except OSError as error:
+            raise SourceError(f"{path}: {error.strerror}") from error
+    return paths
+
+
+class _Reader:
+    def __init__(self, labelled: bool, columns: Columns) -> None:
+        self.labelled, self.columns = labelled, columns
+        self.folder = self.mbox = ""  # Where the latest item came from.
+
+    def source(self, path: str) -> Items:
+        self.folder = path
+        try:
+            if path == "-":
+                yield from self._stream(sys.stdin.buffer, path, NO_LABEL, named=True)
+            elif os.path.isdir(path):
+                index = os.path.join(path, "index")
+                yield from self._index(index) if _is_index(index) else self._tree(path)
+            elif _is_index(path):
+                yield from self._index(path)
+            else:
+                with open(path, "rb") as file:
+                    label = labels.of_name(os.path.basename(path))
+                    size = os.fstat(file.fileno()).st_size
+                    yield from self._stream(file, path, label, size, named=True)
+        except OSError as error:
+            raise SourceError(f"{path}: {error.strerror or error}") from error
+
+    def _index(self, index: str) -> Items:
+        for entry in folders.listed_in(index):
+            if isinstance(entry, Skipped):
+                yield entry
+                continue
+            path, is_spam = entry
+            try:
+                data = _small_file(path)
+                if data is not None and data.startswith(USUAL_MAIL_STARTS):
+                    yield self._item(data, path, is_spam)
+                elif data is not None:
+                    yield self._single(data, path, is_spam)
+                else:
+                    with open(path, "rb") as file:
+                        yield self._single(_whole(b"", file, os.path.getsize(path)), path, is_spam)
+            except OSError as error:
+                yield folders.failure(path, error)
+
+    def _tree(self, top: str) -> Items:
+        for entry in folders.walk(top):
+            if isinstance(entry, Skipped):
+                yield entry
+                continue
+            folder, names, in_maildir, files = entry
+            shown = os.path.dirname(folder) if in_maildir and len(names) > 1 else folder
+            prefix, folder_label = os.path.join(folder, ""), labels.of_folder(names, in_maildir)
+            for name in files:
+                self.folder, path = shown, prefix + name
+                label = labels.of_maildir_file(name, folder_label) if in_maildir else folder_label
+                try:
+                    data = _small_file(path)
+                    if data is not None and data.startswith(USUAL_MAIL_STARTS):
+                        yield self._item(data, path, label)
+                        continue
+                    with open(path, "rb") if data is None else io.BytesIO(data) as file:
+                        size = os.path.getsize(path) if data is None else len(data)
+                        yield from self._stream(file, path, label, size, names, in_maildir)
+                except OSError as error:
+                    yield folders.failure(path, error)
+
+    def _archive(
+        self, members: Iterator[archives.Member], path: str, above: tuple[str, ...]
+    ) -> Items:
+        for member, size, stream in members:
+            *parents, name = [part for part in member.split("/") if part != "."] or [""]
+            if not folders.TOOL_FOLDERS.isdisjoint(parents):
+                continue
+            in_maildir = bool(parents) and parents[-1] in folders.MAILDIR_PARTS
+            label = labels.of_folder((*above, os.path.basename(path), *parents), in_maildir)
+            label = labels.of_maildir_file(name, label) if in_maildir else label
+            shown = "/".join(parents[:-1] if in_maildir else parents)
+            self.folder, source = f"{path}:{shown}" if shown else path, f"{path}:{member}"
+            if isinstance(stream, str):
+                yield Skipped(source, stream)
+                continue
+            try:
+                yield from self._stream(stream, source, label, size, None, in_maildir, name=name)
+            except OSError as error:  # If the archive itself is broken, the next member says so.
+                yield folders.failure(source, error)
+
+    def _stream(
+        self,
+        stream: IO[bytes],
+        source: str,
+        label: Label,
+        size: int = 0,
+        above: tuple[str, ...] | None = (),
+        in_maildir: bool = False,
+        name: str = "",
+        named: bool = False,
+    ) -> Items:
+        """Any file: one that the user `named`, or one met in a folder or an archive.
+
+        `above` has the names of the folders down to it, and is None inside an archive.
+        """
+        name = (name or source.rpartition("/")[2]).lower()
+        head = stream.read(HEAD_BYTES)
+        if unpacked := archives.decompressed(head, stream):
+            stream, head, size = unpacked, unpacked.read(HEAD_BYTES), 0
+            name = re.sub(r"\.(gz|bz2|xz|lzma|zst)$", "", name)
+        if members := archives.members(head, stream):
+            if above is None:
+                yield Skipped(source, "archive inside an archive")
+            else:
+                yield from self._archive(members, source, above)
+        elif name.endswith(_TABLE_SUFFIXES) and not named:
+            yield Skipped(source, "table that was not named as a source")
+        elif named and self._is_table(name, head):
+            from nbstore.sources.tables import read_table
+
+            with archives.seekable(head, stream) as file:
+                yield from read_table(file, source, self.columns, self.labelled)
+        elif not (in_maildir or name.endswith(".eml")) and (box := _as_mbox(head, stream)):
+            is_named_like_one = name.endswith((".mbox", ".mbx")) or not re.search(r"\d{3}", name)
+            yield from self._mbox(*box, source, labels.of_name(name, label), is_named_like_one)
+        elif named or name.endswith((".txt", ".eml")) or content.is_mail(_readable(head)):
+            data = _whole(head, stream, size)
+            yield self._single(data, source, label, keep_anything=named and not self.labelled)
+        else:
+            yield Skipped(source, _NOT_A_MESSAGE if head else "empty")
+
+    def _is_table(self, name: str, head: bytes) -> bool:
+        if name.endswith(_TABLE_SUFFIXES):
+            return True
+        start = _readable(head)
+        if name.endswith(".eml") or content.is_mail(start):
+            return False
+        return self.columns != _FIND_COLUMNS or looks_like_table(start.decode(errors="replace"))
+
+    def _mbox(self, head: bytes, rest: IO[bytes], path: str, label: Label, shown: bool) -> Items:
+        try:
+            for number, (entry, is_last) in enumerate(mbox.split(head, rest), 1):
+                # Many single messages start with an envelope line too.
+                is_single = number == 1 and is_last
+                self.mbox = path if shown or not is_single else ""
+                source = path if is_single else f"{path}:{number}"
+                if entry is None:
+                    yield Skipped(source, _TOO_LARGE)
+                else:
+                    own = labels.of_mbox_entry(entry, label) if self.labelled else label
+                    yield self._item(mbox.unwrap(entry), source, own)
+        finally:
+            self.mbox = ""
+
+    def _single(
+        self, data: bytes | None, source: str, label: Label, keep_anything: bool = True
+    ) -> Message | Skipped:
+        if data is None:
+            return Skipped(source, _TOO_LARGE)
+        if content.is_mail(mail := _readable(data)):
+            return self._item(mbox.unwrap(mail), source, label)
+        text = content.as_text(data)
+        if text or keep_anything:
+            return self._item(text or data, source, label)
+        return Skipped(source, _NOT_A_MESSAGE if data else "empty")
+
+    def _item(self, data: str | bytes, source: str, label: Label) -> Message | Skipped:
+        if not self.labelled:
+            return Message(data, None, None, source)
+        if isinstance(label, str):
+            return Skipped(source, label)
+        return Message(data, label, None, source)
+
+
+def _small_file(path: str) -> bytes | None:
+    """The file in three system calls, or None if it is too large for that."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a FIFO must not hang.
+    try:
+        data = os.read(descriptor, HEAD_BYTES)
+    finally:
+        os.close(descriptor)
+    return data if len(data) < HEAD_BYTES else None
+
+
+def _is_index(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return folders.is_index(path, file.read(HEAD_BYTES))
+
+
+def _whole(head: bytes, rest: IO[bytes], size: int = 0) -> bytes | None:
+    """None if it is too large. `size` is 0 when unknown."""
+    if size > MAX_MESSAGE_BYTES:
+        return None
+    data = io.BytesIO()
+    data.write(head)
+    while data.tell() <= MAX_MESSAGE_BYTES and (block := rest.read(HEAD_BYTES)):
+        data.write(block)
+    return data.getvalue() if data.tell() <= MAX_MESSAGE_BYTES else None
+
+
+def _readable(data: bytes) -> bytes:
+    """Undo what an editor does to mail that it saves."""
+    if content.is_wide(data) and (text := content.as_text(data)):
+        data = text.encode()
+    return content.unpadded(data)
+
+
+def _as_mbox(head: bytes, rest: IO[bytes]) -> tuple[bytes, IO[bytes]] | None:
+    start = _readable(head)
+    if not (start.startswith(b"From ") and content.is_mail(start)):
+        return None
+    if content.is_wide(head):
+        data = _whole(head, rest)
+        if data is None:
+            raise OSError(f"an mbox in UTF-16 cannot be {_TOO_LARGE}")
+        return _readable(data), io.BytesIO()
+    return start, rest
