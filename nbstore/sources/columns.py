@@ -1,8 +1,8 @@
 """Recognise a table, its header, and the columns that hold text and labels."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
-from statistics import mode
 
 from nbstore.errors import SourceError
 
@@ -16,6 +16,8 @@ _TEXT_NAMES = ["text", "message", "body", "content", "comment", "sms", "msg", "m
 _LABEL_NAMES = ["label", "isspam", "spam", "class", "category", "target", "labels", "type"]
 _NAMES = {*_TEXT_NAMES, *_LABEL_NAMES, "id"} - {"spam"}
 
+_WORD = re.compile(r"[^\W\d]{2}")
+# A whole cell or JSON key. A comma with a space after it is punctuation.
 _CELL = r"""(?im)(?:^|[\t,;|{{])"?(?:{})"?(?:\t|[,;|](?! )|(?<=\"):|(?<=[^\n]{{9}})\r?$)"""
 
 
@@ -42,6 +44,10 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+def usual_width(rows: list[Row]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]
+
+
 def has_label(row: Row) -> bool:
     return any(cell.lower() in LABELS for cell in row)
 
@@ -55,7 +61,7 @@ def count_names(row: Row, columns: Columns) -> int:
 def find_header(rows: list[Row], columns: Columns) -> tuple[Row, int]:
     """The header, empty if there is none, and the position of the first row of data."""
     first_labelled = next((at for at, row in enumerate(rows) if has_label(row)), None)
-    has_titles = mode(map(len, rows)) > 1 and (first_labelled or len(rows) > 2)
+    has_titles = usual_width(rows) > 1 and (first_labelled or len(rows) > 2)
     start = next(at for at, row in enumerate(rows) if len(row) > 1 or not has_titles)
     if first_labelled is None and count_names(rows[0], columns):
         start = 0
@@ -100,8 +106,9 @@ def choose(
         label = _label_column(names, values, {text, id_})
     if text is None:
         free = [at for at in range(width) if at != label]
+        free = [at for at in free if names[at] in _TEXT_NAMES or any(map(_WORD.search, values[at]))]
         if not free:
-            raise SourceError("no column of text beside the labels")
+            raise SourceError("no column holds text; choose one with --text-column")
         named = (at for name in _TEXT_NAMES for at in free if names[at] == name)
         text = next(named, max(free, key=lambda at: _wordiness(values[at])))
     return text, label if labelled else None, id_

@@ -1,14 +1,20 @@
 """Tell mail from text and text from binary data by their first bytes."""
 
+import io
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from typing import IO
+
+from nbstore.message import MAX_MESSAGE_BYTES
 
 HEAD_BYTES = 2**16
+TOO_LARGE = f"larger than {MAX_MESSAGE_BYTES >> 20} MiB"
 USUAL_MAIL_STARTS = (b"Received:", b"Return-Path:", b"Delivered-To:", b"From:", b"Subject:")
 
 # "Note: call me" has the form of a header too, so mail must have one that mail programs write.
+# The envelope line may come after some: MH puts its notes above it.
 _MAIL = re.compile(
-    rb"(?:From .*\n(?:>From .*\n)?)?(?:[!-9;-~]++[ \t]*+:.*\n(?:[ \t].*\n)*+){0,200}?"
+    rb"(?>(?:>?From |[!-9;-~]++[ \t]*+:).*\n(?:[ \t].*\n)*+){0,200}?"
     rb"(?:received|return-path|delivered-to|from|to|cc|subject|date|message-id|mime-version"
     rb"|content-(?:type|transfer-encoding)|dkim-signature|arc-seal|x-[\w-]+)[ \t]*:",
     re.IGNORECASE,
@@ -47,3 +53,21 @@ def as_text(data: bytes) -> str | None:
     start = text[:2000]
     is_binary = len(_CONTROL.findall(start)) * 25 > len(start)
     return None if is_binary or not text.strip() else text
+
+
+def readable(data: bytes) -> bytes:
+    """Undo what an editor does to mail that it saves."""
+    if is_wide(data) and (text := as_text(data)):
+        data = text.encode()
+    return unpadded(data)
+
+
+def read_whole(head: bytes, rest: IO[bytes], size: int = 0) -> bytes | None:
+    """None if it is too large. `size` is 0 when unknown."""
+    if size > MAX_MESSAGE_BYTES:
+        return None
+    data = io.BytesIO()
+    data.write(head)
+    while data.tell() <= MAX_MESSAGE_BYTES and (block := rest.read(HEAD_BYTES)):
+        data.write(block)
+    return data.getvalue() if data.tell() <= MAX_MESSAGE_BYTES else None

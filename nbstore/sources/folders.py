@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from nbstore.message import Skipped
-from nbstore.sources.content import unpadded
+from nbstore.sources.content import HEAD_BYTES, unpadded
 
 MAILDIR_PARTS = ("cur", "new", "tmp")
 TOOL_FOLDERS = {".git", ".notmuch", "__MACOSX"}
@@ -70,6 +70,11 @@ def is_index(path: str, head: bytes) -> bool:
     )
 
 
+def index_in(folder: str) -> str | None:
+    path = os.path.join(folder, "index")
+    return path if os.path.isfile(path) and is_index(path, read_head(path)) else None
+
+
 def listed_in(index: str) -> Iterator[tuple[str, bool] | Skipped]:
     """The path of each file in an index, and whether it is spam."""
     folder = os.path.join(os.path.dirname(index), "")
@@ -80,3 +85,12 @@ def listed_in(index: str) -> Iterator[tuple[str, bool] | Skipped]:
                 yield path if path[0] == "/" else folder + path, len(label) == len("spam")
             elif line.strip():
                 yield Skipped(f"{index}:{number}", "not an index line")
+
+
+def read_head(path: str) -> bytes:
+    """The start of a file, which for most mail is all of it, in three system calls."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a FIFO must not hang.
+    try:
+        return os.read(descriptor, HEAD_BYTES)
+    finally:
+        os.close(descriptor)

@@ -13,7 +13,8 @@ _TRASH, _SENT, _DRAFT = "in Trash", "sent mail", "draft"
 
 _SPAM = {"spam", "spams", "junk", "junkmail", "spamverdacht", "indésirables", "pourriel"}
 _HAM = {"ham", "hams"}
-_KEPT = {"inbox", "archive", "archives", "archived", "archiv", "posteingang"}
+_INBOX = {"inbox", "posteingang"}
+_ARCHIVE = {"archive", "archives", "archived", "archiv"}
 _LEFT_OUT = {
     **dict.fromkeys(["trash", "bin", "deleted", "papierkorb", "corbeille", "papelera"], _TRASH),
     **dict.fromkeys(["sent", "sentmail", "outbox", "gesendet", "envoyés", "enviados"], _SENT),
@@ -33,8 +34,8 @@ def of_name(name: str, label: Label = NO_LABEL) -> Label:
     for level in _NOT_SPAM.sub("ham", name.lower()).split("."):  # Maildir nests with dots.
         if label in (_TRASH, _SENT, _DRAFT):
             break
-        words = set(_WORD.findall(level))
-        left_out = words & _LEFT_OUT.keys()
+        in_order = _WORD.findall(level)
+        words, left_out = set(in_order), _LEFT_OUT.keys() & (in_order[:1] + in_order[-1:])
         if words & _SPAM:
             # "spam_and_ham" and "All mail Including Spam and Trash" hold both kinds.
             label = NO_LABEL if words & _HAM or left_out else True
@@ -42,7 +43,7 @@ def of_name(name: str, label: Label = NO_LABEL) -> Label:
             label = False
         elif left_out:
             label = _LEFT_OUT[min(left_out)]
-        elif words & _KEPT and label is not True:
+        elif words & _INBOX or (words & _ARCHIVE and label is not True):
             label = False
     return label
 

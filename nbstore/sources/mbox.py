@@ -1,10 +1,12 @@
 """Split an mbox into its messages."""
 
+import io
 import re
 from collections.abc import Iterator
 from typing import IO
 
 from nbstore.message import MAX_MESSAGE_BYTES
+from nbstore.sources import content
 
 _BLOCK_BYTES = 2**18
 _LOOKAHEAD = 1024  # More than a separator can span.
@@ -58,3 +60,16 @@ def _entry(buffer: bytearray, start: int, end: int) -> bytes | None:
     elif buffer.endswith(b"\n\r\n", start, end):
         end -= 2
     return bytes(memoryview(buffer)[start:end]) if end - start <= MAX_MESSAGE_BYTES else None
+
+
+def opened(head: bytes, rest: IO[bytes]) -> tuple[bytes, IO[bytes]] | None:
+    """The arguments for `split`, or None if this is no mbox."""
+    start = content.readable(head)
+    if not (start.startswith(b"From ") and content.is_mail(start)):
+        return None
+    if content.is_wide(head):
+        data = content.read_whole(head, rest)
+        if data is None:
+            raise OSError(f"an mbox in UTF-16 cannot be {content.TOO_LARGE}")
+        return content.readable(data), io.BytesIO()
+    return start, rest

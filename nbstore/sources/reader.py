@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from nbstore.errors import SourceError
-from nbstore.message import MAX_MESSAGE_BYTES, Message, Skipped
+from nbstore.message import Message, Skipped
 from nbstore.sources import archives, content, folders, labels, mbox
 from nbstore.sources.columns import Columns, looks_like_table
 from nbstore.sources.content import HEAD_BYTES, USUAL_MAIL_STARTS
@@ -20,9 +20,9 @@ Source = str | os.PathLike[str]
 Items = Iterator[Message | Skipped]
 
 _FIND_COLUMNS = Columns()
-_TOO_LARGE = f"larger than {MAX_MESSAGE_BYTES >> 20} MiB"
 _NOT_A_MESSAGE = "not a message"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
+_MAILBOX_NAME = re.compile(r"^[^.\d]*(?: \d+)?$|\.mbo?x$|^inbox\.")
 _HOW_TO_LABEL = (
     "; sort them into folders called spam and ham, import an index or a table with labels,"
     " or use `nbstore label spam|ham SOURCE`"
@@ -83,6 +83,8 @@ def _existing(sources: tuple[Source, ...]) -> list[str]:
         try:
             if path != "-":
                 os.stat(path)
+            elif sys.stdin is None:
+                raise SourceError("standard input is closed")
         except OSError as error:
             raise SourceError(f"{path}: {error.strerror}") from error
     return paths
@@ -99,12 +101,13 @@ class _Reader:
             if path == "-":
                 yield from self._stream(sys.stdin.buffer, path, NO_LABEL, named=True)
             elif os.path.isdir(path):
-                index = os.path.join(path, "index")
-                yield from self._index(index) if _is_index(index) else self._tree(path)
-            elif _is_index(path):
-                yield from self._index(path)
+                index = folders.index_in(path)
+                yield from self._index(index) if index else self._tree(path)
             else:
                 with open(path, "rb") as file:
+                    if file.seekable() and folders.is_index(path, file.peek()):
+                        yield from self._index(path)
+                        return
                     label = labels.of_name(os.path.basename(path))
                     size = os.fstat(file.fileno()).st_size
                     yield from self._stream(file, path, label, size, named=True)
@@ -118,14 +121,11 @@ class _Reader:
                 continue
             path, is_spam = entry
             try:
-                data = _small_file(path)
-                if data is not None and data.startswith(USUAL_MAIL_STARTS):
-                    yield self._item(data, path, is_spam)
-                elif data is not None:
-                    yield self._single(data, path, is_spam)
-                else:
+                data: bytes | None = folders.read_head(path)
+                if data and len(data) == HEAD_BYTES:
                     with open(path, "rb") as file:
-                        yield self._single(_whole(b"", file, os.path.getsize(path)), path, is_spam)
+                        data = content.read_whole(b"", file, os.path.getsize(path))
+                yield self._single(data, path, is_spam)
             except OSError as error:
                 yield folders.failure(path, error)
 
@@ -141,13 +141,15 @@ class _Reader:
                 self.folder, path = shown, prefix + name
                 label = labels.of_maildir_file(name, folder_label) if in_maildir else folder_label
                 try:
-                    data = _small_file(path)
-                    if data is not None and data.startswith(USUAL_MAIL_STARTS):
-                        yield self._item(data, path, label)
-                        continue
-                    with open(path, "rb") if data is None else io.BytesIO(data) as file:
-                        size = os.path.getsize(path) if data is None else len(data)
-                        yield from self._stream(file, path, label, size, names, in_maildir)
+                    head = folders.read_head(path)
+                    if len(head) == HEAD_BYTES:
+                        with open(path, "rb") as file:
+                            size = os.path.getsize(path)
+                            yield from self._stream(file, path, label, size, names, in_maildir)
+                    elif head.startswith(USUAL_MAIL_STARTS):
+                        yield self._item(head, path, label)
+                    else:
+                        yield from self._stream(io.BytesIO(head), path, label, 0, names, in_maildir)
                 except OSError as error:
                     yield folders.failure(path, error)
 
@@ -203,11 +205,10 @@ class _Reader:
 
             with archives.seekable(head, stream) as file:
                 yield from read_table(file, source, self.columns, self.labelled)
-        elif not (in_maildir or name.endswith(".eml")) and (box := _as_mbox(head, stream)):
-            is_named_like_one = name.endswith((".mbox", ".mbx")) or not re.search(r"\d{3}", name)
-            yield from self._mbox(*box, source, labels.of_name(name, label), is_named_like_one)
-        elif named or name.endswith((".txt", ".eml")) or content.is_mail(_readable(head)):
-            data = _whole(head, stream, size)
+        elif not (in_maildir or name.endswith(".eml")) and (box := mbox.opened(head, stream)):
+            yield from self._mbox(*box, source, name, label)
+        elif named or name.endswith((".txt", ".eml")) or content.is_mail(content.readable(head)):
+            data = content.read_whole(head, stream, size)
             yield self._single(data, source, label, keep_anything=named and not self.labelled)
         else:
             yield Skipped(source, _NOT_A_MESSAGE if head else "empty")
@@ -215,20 +216,21 @@ class _Reader:
     def _is_table(self, name: str, head: bytes) -> bool:
         if name.endswith(_TABLE_SUFFIXES):
             return True
-        start = _readable(head)
+        start = content.readable(head)
         if name.endswith(".eml") or content.is_mail(start):
             return False
         return self.columns != _FIND_COLUMNS or looks_like_table(start.decode(errors="replace"))
 
-    def _mbox(self, head: bytes, rest: IO[bytes], path: str, label: Label, shown: bool) -> Items:
+    def _mbox(self, head: bytes, rest: IO[bytes], path: str, name: str, label: Label) -> Items:
         try:
             for number, (entry, is_last) in enumerate(mbox.split(head, rest), 1):
-                # Many single messages start with an envelope line too.
                 is_single = number == 1 and is_last
-                self.mbox = path if shown or not is_single else ""
+                # Many message files start with an envelope line too, and their names say nothing.
+                if number == 1 and (not is_single or _MAILBOX_NAME.search(name)):
+                    self.mbox, label = path, labels.of_name(name, label)
                 source = path if is_single else f"{path}:{number}"
                 if entry is None:
-                    yield Skipped(source, _TOO_LARGE)
+                    yield Skipped(source, content.TOO_LARGE)
                 else:
                     own = labels.of_mbox_entry(entry, label) if self.labelled else label
                     yield self._item(mbox.unwrap(entry), source, own)
@@ -239,8 +241,10 @@ class _Reader:
         self, data: bytes | None, source: str, label: Label, keep_anything: bool = True
     ) -> Message | Skipped:
         if data is None:
-            return Skipped(source, _TOO_LARGE)
-        if content.is_mail(mail := _readable(data)):
+            return Skipped(source, content.TOO_LARGE)
+        if data.startswith(USUAL_MAIL_STARTS):
+            return self._item(data, source, label)
+        if content.is_mail(mail := content.readable(data)):
             return self._item(mbox.unwrap(mail), source, label)
         text = content.as_text(data)
         if text or keep_anything:
@@ -253,50 +257,3 @@ class _Reader:
         if isinstance(label, str):
             return Skipped(source, label)
         return Message(data, label, None, source)
-
-
-def _small_file(path: str) -> bytes | None:
-    """The file in three system calls, or None if it is too large for that."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # Opening a FIFO must not hang.
-    try:
-        data = os.read(descriptor, HEAD_BYTES)
-    finally:
-        os.close(descriptor)
-    return data if len(data) < HEAD_BYTES else None
-
-
-def _is_index(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        return folders.is_index(path, file.read(HEAD_BYTES))
-
-
-def _whole(head: bytes, rest: IO[bytes], size: int = 0) -> bytes | None:
-    """None if it is too large. `size` is 0 when unknown."""
-    if size > MAX_MESSAGE_BYTES:
-        return None
-    data = io.BytesIO()
-    data.write(head)
-    while data.tell() <= MAX_MESSAGE_BYTES and (block := rest.read(HEAD_BYTES)):
-        data.write(block)
-    return data.getvalue() if data.tell() <= MAX_MESSAGE_BYTES else None
-
-
-def _readable(data: bytes) -> bytes:
-    """Undo what an editor does to mail that it saves."""
-    if content.is_wide(data) and (text := content.as_text(data)):
-        data = text.encode()
-    return content.unpadded(data)
-
-
-def _as_mbox(head: bytes, rest: IO[bytes]) -> tuple[bytes, IO[bytes]] | None:
-    start = _readable(head)
-    if not (start.startswith(b"From ") and content.is_mail(start)):
-        return None
-    if content.is_wide(head):
-        data = _whole(head, rest)
-        if data is None:
-            raise OSError(f"an mbox in UTF-16 cannot be {_TOO_LARGE}")
-        return _readable(data), io.BytesIO()
-    return start, rest

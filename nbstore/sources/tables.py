@@ -3,10 +3,10 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, dropwhile, islice
-from statistics import mode
 from typing import IO
 
 from nbstore.errors import SourceError
@@ -19,11 +19,13 @@ from nbstore.sources.columns import (
     count_names,
     find_header,
     has_label,
+    usual_width,
 )
 from nbstore.sources.content import HEAD_BYTES, encoding_of, is_wide
 from nbstore.sources.labels import NO_LABEL
 
 _SAMPLE_ROWS = 200
+_JSON_START = re.compile(r'[\s\[]*\{\s*"')
 
 Records = Iterator[tuple[int, Row]]  # Each with the number of its first line.
 
@@ -32,21 +34,24 @@ def read_table(
     file: IO[bytes], source: str, columns: Columns, labelled: bool
 ) -> Iterator[Message | Skipped]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_MESSAGE_BYTES))
+    text = io.TextIOWrapper(file, encoding_of(_telling_sample(file)), "replace")
     try:
-        table = _Table(file)
+        table = _Table(text)
         # A first pass, so that a refused table has taught nothing.
         for _ in table.messages(source, columns, labelled):
             pass
         yield from table.messages(source, columns, labelled)
     except SourceError as error:
         raise SourceError(f"{source}: {error}") from None
+    finally:
+        text.detach()  # The file is the caller's to close.
 
 
 class _Table:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._text = io.TextIOWrapper(file, encoding_of(_telling_sample(file)), "replace")
+    def __init__(self, text: IO[str]) -> None:
+        self._text = text
         start = list(islice(filter(str.strip, self._lines()), _SAMPLE_ROWS))
-        self._is_json = "".join("".join(start[:2])[:999].split()).startswith(('{"', "[{"))
+        self._is_json = _JSON_START.match("".join(filter(_is_data, start[:20]))) is not None
         self._separator = max("\t,;|", key=lambda separator: _fit(start, separator))
         self._spans_lines = not self._is_json and self._quotes_can_span_lines()
 
@@ -62,7 +67,7 @@ class _Table:
         if start == len(rows):
             return
         text_at, label_at, id_at = choose(header, rows[start:], columns, labelled)
-        text_is_last = text_at + 1 == (len(header) or mode(map(len, rows[start:])))
+        text_is_last = text_at + 1 == (len(header) or usual_width(rows[start:]))
         for number, row in chain(sample[start:], records):
             if row == header:  # Tables that were joined with `cat`.
                 continue
@@ -152,9 +157,13 @@ def _csv_records(lines: Iterable[str], separator: str) -> Records:
         raise SourceError(f"line {number}: a quote is not closed properly ({error})") from None
 
 
+def _is_data(line: str) -> bool:
+    return not line.isspace() and not line.startswith(("#", "//", "```"))
+
+
 def _json_records(lines: Iterable[str]) -> Records:
     """The keys as a header, then the values in that order."""
-    objects = (_json_object(*numbered) for numbered in enumerate(lines, 1) if numbered[1].strip())
+    objects = (_json_object(*numbered) for numbered in enumerate(lines, 1) if _is_data(numbered[1]))
     sample = list(islice(objects, _SAMPLE_ROWS))
     keys = list({key: None for _, fields in sample for key in fields})
     yield 0, keys
