@@ -1,0 +1,133 @@
+"""The bounded part of a message that is tokenized, and stored so that it can be tokenized again."""
+
+import re
+import threading
+from typing import TypeAlias
+
+import zstandard
+
+from nbstore.errors import MessageError, ModelError
+from nbstore.mail import mime
+from nbstore.mail.identity import subject
+from nbstore.message import MAX_MESSAGE_BYTES
+
+Excerpt: TypeAlias = dict[str, str]
+"""Decoded text by field: a header's name, or `text`, `link`, `file` or `part`."""
+
+TEXT_LENGTH = 4_000
+FIELD_LENGTH = 300
+READ_BYTES = 2**21
+
+# Only listed headers are read, so no filter's verdict and no mailbox's status can become a token.
+_HEADERS = {
+    name.encode(): name
+    for name in (
+        *("from", "to", "cc", "reply-to", "return-path", "sender", "received", "message-id"),
+        *("x-mailer", "user-agent", "list-id", "precedence", "organization", "x-priority"),
+    )
+}
+_MAX_REPEATS = 4
+_MAX_ITEMS = 30
+_MAX_TEXTS = 8
+_LINK = re.compile(r"""://([^\s"'<>]+)""")
+_WEB_ADDRESS = re.compile(r"http(?<!\whttp)s?://\S+")
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\u2800\u3164"
+    "\ufe00-\ufe0f\ufeff\uffa0\ud800-\udfff\U000e0000-\U000e0fff]+"
+)
+
+
+def opened(content: str | bytes) -> mime.Part | str:
+    """Raw mail split into headers and body, or plain text as it is."""
+    if len(content) > MAX_MESSAGE_BYTES:
+        raise MessageError(f"larger than {MAX_MESSAGE_BYTES >> 20} MiB")
+    return content if isinstance(content, str) else mime.parse(content)
+
+
+def excerpt_of(content: mime.Part | str, *, whole: bool = False) -> Excerpt:
+    """With `whole`, plain text and the subject are kept as they are, however long."""
+    if isinstance(content, str):
+        return {"text": content if whole else _condensed(content, TEXT_LENGTH)}
+    if not content.headers and b"\0" in content.body:
+        return {}
+    charset = content.parameter(b"charset")
+    title = mime.decode_header(subject(content), charset)
+    excerpt = {"subject": title if whole else _condensed(title, FIELD_LENGTH)}
+    for raw_name, name in _HEADERS.items():
+        if values := content.headers.get(raw_name):
+            joined = b"\t".join([b" ".join(v[:1000].split()) for v in values[:_MAX_REPEATS]])
+            excerpt[name] = _visible(mime.decode_header(joined, charset))
+    return excerpt | _body_fields(content)
+
+
+def _body_fields(message: mime.Part) -> Excerpt:
+    texts: list[str] = []
+    links: list[str] = []
+    files: list[str] = []
+    kinds: list[bytes] = []
+    unread = READ_BYTES
+    for part in mime.leaves(message):
+        charset = part.parameter(b"charset")
+        kinds += part.content_type, charset, part.header(b"content-transfer-encoding")
+        if name := mime.filename(part):
+            files.append(name[-FIELD_LENGTH:])
+        # A multipart is a leaf only if its parts are missing.
+        if unread > 0 and part.content_type.startswith((b"text/", b"multipart/")):
+            # Half of what is left, so that a huge part cannot crowd out the next.
+            data = part.content(unread // 2)
+            unread -= len(data)
+            text = mime.decode_text(data, charset)
+            links += _LINK.findall(text)
+            if part.content_type == b"text/html":
+                from nbstore.mail.html import visible_text
+
+                text = visible_text(text)
+            if text and not text.isspace():
+                texts.append(text)
+    if len(texts) > _MAX_TEXTS:
+        texts = [" ".join(texts)]
+    return {
+        "part": b" ".join(dict.fromkeys(kinds))[:FIELD_LENGTH].decode("ascii", "ignore").lower(),
+        "file": _visible(" ".join(files[:_MAX_ITEMS])),
+        "link": " ".join(list(dict.fromkeys([link[:100] for link in links]))[:_MAX_ITEMS]),
+        "text": " ".join([_condensed(text, TEXT_LENGTH // len(texts), True) for text in texts]),
+    }
+
+
+def _visible(text: str) -> str:
+    return text if text.isascii() else _INVISIBLE.sub("", text)
+
+
+def _condensed(text: str, length: int, drop_links: bool = False) -> str:
+    """At most `length` characters, chosen so that padding cannot push the rest out."""
+    words = _visible(_WEB_ADDRESS.sub(" ", text) if drop_links else text).split()
+    text = " ".join(words)
+    if len(text) <= length:
+        return text
+    # The opening stays readable, for review. After it each word counts once.
+    opening = len(text[: length // 8].split()) - 1
+    text = " ".join([*words[:opening], *dict.fromkeys(words[opening:])])
+    ending = length // 4
+    return text if len(text) <= length else f"{text[: length - ending - 1]} {text[-ending:]}"
+
+
+class _Codec(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codec = _Codec()
+
+
+def pack(excerpt: Excerpt) -> bytes:
+    fields = [f"{name}:{value}".replace("\0", "\1") for name, value in excerpt.items()]
+    return _codec.compress("\0".join(fields).encode(errors="replace"))
+
+
+def unpack(packed: bytes) -> Excerpt:
+    try:
+        fields = _codec.decompress(packed).decode()
+    except (zstandard.ZstdError, MemoryError) as error:
+        raise ModelError("a stored message is damaged; restore the model from a backup") from error
+    return dict(field.partition(":")[::2] for field in fields.split("\0") if field)

@@ -1,0 +1,57 @@
+"""The text of an HTML part as its reader sees it."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser
+
+# The parser's time grows with the square of the nesting depth, so it gets this much at a time.
+_SLICE = re.compile(r".{1,100000}[^<]*", re.S)
+_NOT_SHOWN = re.compile(r"<(?:!--.*?(?:-->|\Z)|(style|script)\b(.*?)(?:</\1\s*>|\Z))", re.S | re.I)
+_WORD_BREAK = re.compile(r"<(?=/?(?:[pP]\b|[bBhH][rR1-6]|[dD][iI]|[tT][dDhHrRiI]|[lL][iI]|[oO][pP]))")
+_HIDING = re.compile(
+    r"display\s*:\s*none|visibility\s*:\s*hidden|(?<![-\w])opacity\s*:\s*0(?![.\d]*[1-9])", re.I
+)
+_NO_SIZE = re.compile(r"font-size\s*:\s*0(?![.\d]*[1-9])", re.I)
+_AT_RULE = re.compile(r"@[^{}@;]*+\{(?:[^{}]++|\{[^{}]*+\})*+\}?")
+_SIMPLE_SELECTOR = re.compile(r"(?:[a-z]+)?[.#][A-Za-z_][\w-]*", re.A)
+_MAX_SELECTORS = 50
+
+
+def visible_text(html: str) -> str:
+    sheets: list[str] = []
+
+    def keep_style_sheet(match: re.Match[str]) -> str:
+        sheets.append(match[2] or "")
+        return ""
+
+    html = _WORD_BREAK.sub(" <", _NOT_SHOWN.sub(keep_style_sheet, html))
+    hidden = ",".join(["[hidden]", *_hiding_selectors("".join(sheets))[:_MAX_SELECTORS]])
+    return " ".join(_shown(piece, hidden) for piece in _SLICE.findall(html))
+
+
+def _shown(html: str, hidden: str) -> str:
+    tree = LexborHTMLParser(html)
+    doomed = tree.css(hidden)
+    for node in tree.css("[style]"):
+        style = node.attrs["style"] or ""
+        # Layouts set size 0 on a container and a real size inside it.
+        if _HIDING.search(style) or (_NO_SIZE.search(style) and not node.css_first("* [style]")):
+            doomed.append(node)
+    for node in doomed:
+        if node.tag not in ("html", "body"):
+            node.decompose(recursive=False)
+    return tree.root.text() if tree.root else ""
+
+
+def _hiding_selectors(sheet: str) -> list[str]:
+    """Classes and ids that are always hidden. Rules under `@media` hold on some screens only."""
+    if not _HIDING.search(sheet):
+        return []
+    rules = (rule.partition("{") for rule in _AT_RULE.sub("", sheet).split("}"))
+    return [
+        selector
+        for selectors, _, style in rules
+        if _HIDING.search(style)
+        for selector in map(str.strip, selectors.rpartition(">")[2].split(","))
+        if _SIMPLE_SELECTOR.fullmatch(selector)
+    ]

@@ -1,0 +1,36 @@
+"""What makes two copies of a message the same message."""
+
+import re
+from hashlib import sha256
+
+from nbstore.mail.mime import Part
+
+SHORT_ID_LENGTH = 12
+
+_SET_BY_SENDER = (b"message-id", b"date", b"from", b"to", b"cc")
+_ESCAPED_FROM = re.compile(rb"^>+From ", re.M)
+# Some filters write their verdict into the subject.
+_VERDICT_TAG = re.compile(
+    rb"\A(?:[*\[{(]+ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ ?:=\d.]*[*\]})]+\s*)+",
+    re.I,
+)
+
+
+def digest(content: Part | str, caller_id: str | None = None) -> str:
+    """The caller's id, or else all that delivery and storage leave alone, as 32 hex digits."""
+    if caller_id is not None:
+        data = b"id\0" + caller_id.encode(errors="surrogatepass")
+    elif isinstance(content, str):
+        data = b"text\0" + "\n".join(content.strip().splitlines()).encode(errors="surrogatepass")
+    else:
+        fields = b"\0".join([subject(content), *map(content.header, _SET_BY_SENDER)])
+        body = content.body
+        if b">From " in body:
+            body = _ESCAPED_FROM.sub(b"From ", body)
+        data = b"\0".join((b"mail", b"".join(fields.split()), body.rstrip()))
+    return sha256(data).hexdigest()[:32]
+
+
+def subject(message: Part) -> bytes:
+    """The subject as its sender wrote it."""
+    return _VERDICT_TAG.sub(b"", message.header(b"subject"))
