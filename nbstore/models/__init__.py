@@ -1,0 +1,1 @@
+"""Arithmetic on counts. Nothing here knows mail or SQL."""
