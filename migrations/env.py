@@ -1,0 +1,23 @@
+"""Runs migrations in nbstore's transaction, or in one of its own under the `alembic` command."""
+
+from alembic import context
+from sqlalchemy import Connection
+
+from nbstore.store.schema import metadata
+from nbstore.store.session import Session, backend_for
+
+
+def migrate(connection: Connection) -> None:
+    context.configure(connection, target_metadata=metadata, render_as_batch=True)
+    context.run_migrations()
+
+
+if lent := context.config.attributes.get("connection"):
+    migrate(lent)
+else:
+    default = context.config.get_main_option("sqlalchemy.url", "")
+    backend = backend_for(context.get_x_argument(as_dictionary=True).get("db", default))
+    with Session(backend) as session:
+        backend.touch()
+        with session.transaction(write=True), session.engine_connection() as connection:
+            migrate(connection)

@@ -1,0 +1,120 @@
+"""One connection: its transactions, its statements and its errors."""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+from sqlalchemy import ClauseElement, Connection, Table
+from sqlalchemy.exc import DBAPIError
+
+from nbstore.errors import BusyError, ModelError
+from nbstore.store.backend import Backend, Driver, Row
+
+TIMEOUT = 60.0
+_URL = re.compile(r"([a-z][\w+]*)://", re.I)
+_compiled: dict[tuple[ClauseElement, type[Backend]], tuple[str, dict[str, Any]]] = {}
+
+
+def backend_for(location: str | os.PathLike[str], timeout: float = TIMEOUT) -> Backend:
+    location = os.fspath(location)
+    url = _URL.match(location)
+    scheme = url[1].partition("+")[0].lower() if url else "sqlite"
+    if scheme in ("postgresql", "postgres"):
+        from nbstore.store.postgres import Postgres
+
+        return Postgres(location, timeout)
+    if scheme != "sqlite":
+        raise ModelError(f"{scheme}:// is not supported; give a file or a postgresql:// URL")
+    from nbstore.store.sqlite import SQLite
+
+    path = location[url.end() + 1 :] if url else location
+    if path in ("", ":memory:"):
+        raise ModelError("a model needs a file name")
+    return SQLite(path, timeout)
+
+
+class Session:
+    """Connects when first used, and again if the connection goes stale. Threads take turns."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.driver: Driver = None
+        self._connection: Connection | None = None
+        self._turn = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._turn:
+            if self._connection:
+                self._connection.invalidate()
+            self._connection = self.driver = None
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        if not self._turn.acquire(timeout=self.backend.timeout):
+            raise BusyError(f"{self.backend.name} stayed busy for {self.backend.timeout:g} s")
+        try:
+            if self.driver is None or self.backend.is_stale(self.driver):
+                self.close()
+                self._connection = self.backend.engine.connect()
+                self.driver = self._connection.connection.driver_connection
+                self.on_connect()
+            yield
+        except (self.backend.driver_error, DBAPIError) as error:
+            self.close()
+            raise self.backend.explain(getattr(error, "orig", error)) or error from None
+        finally:
+            self._turn.release()
+
+    def on_connect(self) -> None:
+        """A hook for what each new connection must pass."""
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[None]:
+        with self.connected():
+            try:
+                self.backend.begin(self.driver, write=write)
+                yield
+                self.backend.commit(self.driver)
+            except BaseException:
+                with suppress(self.backend.driver_error):
+                    self.driver.rollback()
+                raise
+
+    @contextmanager
+    def engine_connection(self) -> Iterator[Connection]:
+        """The connection as Alembic wants it: one that knows a transaction is under way."""
+        assert self._connection
+        if not self._connection.in_transaction():
+            self._connection.begin()
+        yield self._connection
+
+    def run(self, statement: ClauseElement, **parameters: Any) -> Any:
+        """Run a statement that is a module's constant, and return the cursor.
+
+        It is compiled once and sent straight to the driver. `Connection.execute` would take longer
+        than the database does, for the one short message that most calls are about.
+        """
+        key = statement, type(self.backend)
+        if key not in _compiled:
+            compiled = statement.compile(self.backend.engine)
+            _compiled[key] = str(compiled), dict(compiled.params or {})
+        sql, constants = _compiled[key]
+        return self.driver.execute(sql, constants | parameters)
+
+    def among(self, statement: ClauseElement, values: Sequence[str]) -> Iterable[Row]:
+        """Run a statement that has an `Among`."""
+        return self.run(statement, values=json.dumps(values, ensure_ascii=False)) if values else ()
+
+    def upsert(self, table: Table, rows: Sequence[Row]) -> None:
+        if rows:
+            self.backend.upsert(self.driver, table, rows)
