@@ -17,9 +17,24 @@ class ModelError(NbstoreError):
     """The model is missing, unreadable, damaged, foreign or from a newer release."""
 
 
+class DamagedCountsError(ModelError):
+    """Counts are impossible. The stored messages can give them back."""
+
+    def __str__(self) -> str:
+        return f"the counts of {self.args[0]} are damaged; `nbstore retrain` rebuilds them"
+
+
+class TokenizerError(ModelError):
+    """The model's tokens are not the kind that was made for it."""
+
+
 class BusyError(ModelError):
     """The model stayed locked past the timeout, or its server is away. Try again later."""
 
 
 class TooLittleDataError(NbstoreError):
     """There are too few messages of a class to measure anything."""
+
+
+class NotFoundError(NbstoreError):
+    """An id or a number names no message or change that the request can apply to."""

@@ -1,6 +1,8 @@
 """What sources yield and the classifier takes."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 MAX_MESSAGE_BYTES = 150 * 2**20
 
@@ -21,3 +23,33 @@ class Skipped:
 
     source: str
     reason: str
+
+
+Item: TypeAlias = Message | Skipped
+Content: TypeAlias = str | bytes | Message
+Contents: TypeAlias = Content | Iterable[Content | Skipped]
+Progress: TypeAlias = Callable[[int, int], None]
+"""Called with the number of messages done so far, and of all."""
+
+
+def as_item(message: Content | Skipped) -> Item:
+    item = message if isinstance(message, Message | Skipped) else Message(message)
+    if isinstance(item, Message):
+        if not isinstance(item.content, str | bytes):
+            raise TypeError(f"a message is str or bytes, not {type(item.content).__name__}")
+        if not isinstance(item.id, str | None):
+            raise TypeError(f"a message's id is str, not {type(item.id).__name__}")
+    return item
+
+
+def as_items(messages: Contents) -> Iterator[Item]:
+    return map(as_item, [messages] if isinstance(messages, str | bytes | Message) else messages)
+
+
+def as_labelled(messages: Contents) -> Iterator[Item]:
+    for item in as_items(messages):
+        if isinstance(item, Message) and item.is_spam not in (True, False):
+            raise ValueError(
+                f"a message to learn needs is_spam=True or False, not {item.is_spam!r}"
+            )
+        yield item

@@ -28,9 +28,10 @@ def upgrade() -> None:
         sa.Column("last_message", sa.Integer, nullable=False),
         sa.Column("last_change", sa.Integer, nullable=False),
         sa.Column("retrained_at", sa.Double),
+        sa.Column("needs_scrub", sa.Integer, nullable=False),
         sa.Column("stamp", sa.BigInteger, nullable=False),
     )
-    zeroes = ("ham", "spam", "streak", "last_message", "last_change", "stamp")
+    zeroes = ("ham", "spam", "streak", "last_message", "last_change", "needs_scrub", "stamp")
     op.bulk_insert(totals, [dict.fromkeys(zeroes, 0)])
     op.create_table(
         "tokens",

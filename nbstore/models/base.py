@@ -1,9 +1,11 @@
 """What a model is."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias
 
-from nbstore.models.counts import Bags, Counts, Example, Floats
+from nbstore.models.counts import Bags, Counts, Example, Floats, Totals
+from nbstore.results import Verdict
 
 Recall: TypeAlias = Callable[[bool, int, str], list[Example]]
 """Given (is_spam, how many, digest): that many stored messages of the class, in order of digest,
@@ -23,3 +25,20 @@ class Model(Protocol):
 
     def learn(self, counts: Counts, examples: Sequence[Example], recall: Recall) -> None:
         """Add new messages. Their corrections, and those of recalled ones, may change."""
+
+
+def can_judge(model: Model, totals: Totals, tokens: int = 1) -> bool:
+    """Doubt is never spam: too little training, or nothing to read, gives unsure."""
+    return tokens > 0 and min(totals.messages) >= model.minimum
+
+
+def verdict(model: Model, score: float, judged: bool) -> Verdict:
+    if not judged:
+        return "unsure"
+    if score > model.spam_threshold:
+        return "spam"
+    return "ham" if score <= model.ham_threshold else "unsure"
+
+
+def probability(score: float) -> float:
+    return math.exp(min(score, 0)) / (1 + math.exp(-abs(score)))

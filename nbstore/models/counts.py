@@ -1,14 +1,14 @@
 """Token counts in memory: all of a scratch model's, or those of a stored one that are in use."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, islice
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+T = TypeVar("T")
 Positions: TypeAlias = NDArray[np.int32]
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -51,29 +51,18 @@ class Bags:
         return np.split(per_token, self.sizes.cumsum()[:-1])
 
 
-def slices(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:
+def slices(messages: Sequence[T]) -> Iterator[Sequence[T]]:
     """Few enough at a time that their arrays stay in the processor's cache."""
-    return (examples[start : start + 128] for start in range(0, len(examples), 128))
+    return (messages[start : start + 128] for start in range(0, len(messages), 128))
 
 
 class Counts:
-    """`table` has a column for each token in `tokens`, and the rows HAM, SPAM and WEIGHT."""
+    """`table` has the rows HAM, SPAM and WEIGHT, and a column at each token's position."""
 
     def __init__(self, totals: Totals, size: int = 0) -> None:
         self.totals = totals
-        self.tokens: list[str] = []
-        self.positions: defaultdict[str, int] = defaultdict(count().__next__)
-        self.table = np.zeros((3, size), np.int64)
+        self.table = np.zeros((3, size), np.int32)
         self.changed = np.zeros(size, bool)
-
-    def locate(self, tokens: Sequence[str]) -> Positions:
-        """The tokens' columns. A token not met before gets a column of zeros."""
-        positions = np.fromiter(map(self.positions.__getitem__, tokens), np.int32, len(tokens))
-        if new := len(self.positions) - len(self.tokens):
-            self.tokens += list(islice(reversed(self.positions), new))[::-1]
-            if len(self.tokens) > len(self.changed):
-                self._grow(len(self.tokens) * 3 // 2)
-        return positions
 
     def add(self, examples: Sequence[Example]) -> None:
         self._shift(examples, 1)
@@ -92,7 +81,7 @@ class Counts:
                 alike = [example.positions for example in some if example.is_spam == label]
                 positions = np.concatenate(alike, dtype=np.intp)
                 self._tally(positions, -1)
-                np.add.at(self.table[int(label)], positions, step)
+                np.add.at(self.table[int(label)], positions, np.int32(step))
                 self._tally(positions, 1)
                 self.changed[positions] = True
                 self.totals.messages[label] += step * len(alike)
@@ -109,8 +98,3 @@ class Counts:
                 tally[label, value] += step * tokens
                 if not tally[label, value]:
                     del tally[label, value]
-
-    def _grow(self, size: int) -> None:
-        table, changed = np.zeros((3, size), np.int64), np.zeros(size, bool)
-        table[:, : len(self.changed)], changed[: len(self.changed)] = self.table, self.changed
-        self.table, self.changed = table, changed

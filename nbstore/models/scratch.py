@@ -1,13 +1,11 @@
 """A model that lives in memory alone, for measuring and rebuilding."""
 
 from bisect import bisect_left, insort
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
-import numpy as np
-
 from nbstore.models.base import Model
-from nbstore.models.counts import Bags, Example, Floats, slices
+from nbstore.models.counts import Bags, Example, slices
 
 _DIGEST = attrgetter("digest")
 
@@ -37,9 +35,10 @@ class Scratch:
             self.learned[example.digest] = example
             insort(self._by_class[example.is_spam], example, key=_DIGEST)
 
-    def scores(self, examples: Sequence[Example]) -> Floats:
-        bags = (Bags([example.positions for example in some]) for some in slices(examples))
-        return np.concatenate([self.model.weigh(self.counts, bag)[0] for bag in bags] or [[]])
+    def scores(self, examples: Sequence[Example]) -> Iterator[float]:
+        for some in slices(examples):
+            bags = Bags([example.positions for example in some])
+            yield from self.model.weigh(self.counts, bags)[0].tolist()
 
     def _recall(self, is_spam: bool, wanted: int, digest: str) -> list[Example]:
         stored = self._by_class[is_spam]

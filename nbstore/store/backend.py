@@ -23,6 +23,17 @@ class Among(ColumnElement[bool]):
         self.column = column
 
 
+def on_conflict(insert: Any, add: bool) -> Any:
+    """Makes an upsert of either dialect's `insert`."""
+    table = insert.table
+    values = {
+        column.name: column + insert.excluded[column.name] if add else insert.excluded[column.name]
+        for column in table.c
+        if not column.primary_key
+    }
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
+
+
 class Backend(ABC):
     location: str
     """The path or URL. It may hold a password; show `name` instead."""
@@ -42,8 +53,8 @@ class Backend(ABC):
     def commit(self, driver: Driver) -> None: ...
 
     @abstractmethod
-    def upsert(self, driver: Driver, table: Table, rows: Sequence[Row]) -> None:
-        """Write whole rows over any that have the same primary key."""
+    def upsert(self, driver: Driver, table: Table, rows: Sequence[Row], add: bool) -> None:
+        """Write whole rows over any that have the same primary key, or `add` to their values."""
 
     @abstractmethod
     def table_names(self, driver: Driver) -> set[str]: ...
@@ -65,6 +76,9 @@ class Backend(ABC):
 
     def exists(self) -> bool:
         return True
+
+    def is_same(self, other: "Backend") -> bool:
+        return self.location == other.location
 
     def touch(self) -> None:  # noqa: B027
         """Make an empty database if there is none."""

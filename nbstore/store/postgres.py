@@ -15,7 +15,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from nbstore.errors import BusyError, ModelError, NbstoreError
-from nbstore.store.backend import Among, Backend, Driver, Row
+from nbstore.store.backend import Among, Backend, Driver, Row, on_conflict
 
 try:
     import psycopg
@@ -32,13 +32,10 @@ def _among(among: Among, compiler: SQLCompiler, **options: Any) -> str:
 
 
 @cache
-def _upsert_sql(table: Table) -> str:
+def _upsert_sql(table: Table, add: bool) -> str:
     # An array a column makes one statement of any number of rows.
     arrays = [func.unnest(bindparam(c.name, type_=ARRAY(type(c.type)))) for c in table.c]
-    statement = insert(table).from_select(list(table.c), select_from(*arrays))
-    others = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
-    if table.primary_key:
-        statement = statement.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+    statement = on_conflict(insert(table).from_select(list(table.c), select_from(*arrays)), add)
     return str(statement.compile(dialect=dialect())).replace(")s", ")b")  # Sent in binary.
 
 
@@ -60,7 +57,10 @@ class Postgres(Backend):
             url,
             poolclass=NullPool,
             isolation_level="AUTOCOMMIT",
-            connect_args={"connect_timeout": math.ceil(min(timeout, 10)), "client_encoding": "utf8"},
+            connect_args={
+                "connect_timeout": math.ceil(min(timeout, 10)),
+                "client_encoding": "utf8",
+            },
         )
 
     def begin(self, driver: Driver, *, write: bool) -> None:
@@ -78,9 +78,10 @@ class Postgres(Backend):
     def commit(self, driver: Driver) -> None:
         driver.commit()
 
-    def upsert(self, driver: Driver, table: Table, rows: Sequence[Row]) -> None:
+    def upsert(self, driver: Driver, table: Table, rows: Sequence[Row], add: bool) -> None:
         columns = map(list, zip(*rows, strict=True))
-        driver.execute(_upsert_sql(table), dict(zip(table.c.keys(), columns, strict=True)))
+        arrays = dict(zip(table.c.keys(), columns, strict=True))
+        driver.execute(_upsert_sql(table, add), arrays)
 
     def table_names(self, driver: Driver) -> set[str]:
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"

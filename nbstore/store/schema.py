@@ -39,6 +39,7 @@ totals = Table(
     Column("last_message", Integer, nullable=False),
     Column("last_change", Integer, nullable=False),
     Column("retrained_at", Double),
+    Column("needs_scrub", Integer, nullable=False),
     Column("stamp", BigInteger, nullable=False),
 )
 

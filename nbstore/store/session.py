@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Self
 
-from sqlalchemy import ClauseElement, Connection, Table
+from sqlalchemy import ClauseElement, Connection, Table, bindparam, select, tuple_
 from sqlalchemy.exc import DBAPIError
 
 from nbstore.errors import BusyError, ModelError
@@ -16,7 +16,6 @@ from nbstore.store.backend import Backend, Driver, Row
 
 TIMEOUT = 60.0
 _URL = re.compile(r"([a-z][\w+]*)://", re.I)
-_compiled: dict[tuple[ClauseElement, type[Backend]], tuple[str, dict[str, Any]]] = {}
 
 
 def backend_for(location: str | os.PathLike[str], timeout: float = TIMEOUT) -> Backend:
@@ -45,6 +44,7 @@ class Session:
         self.driver: Driver = None
         self._connection: Connection | None = None
         self._turn = threading.RLock()
+        self._compiled: dict[ClauseElement, tuple[str, dict[str, Any]]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -67,7 +67,11 @@ class Session:
                 self.close()
                 self._connection = self.backend.engine.connect()
                 self.driver = self._connection.connection.driver_connection
-                self.on_connect()
+                try:
+                    self.on_connect()
+                except BaseException:
+                    self.close()
+                    raise
             yield
         except (self.backend.driver_error, DBAPIError) as error:
             self.close()
@@ -78,6 +82,9 @@ class Session:
     def on_connect(self) -> None:
         """A hook for what each new connection must pass."""
 
+    def on_rollback(self) -> None:
+        """A hook for dropping what was remembered of a failed transaction."""
+
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[None]:
         with self.connected():
@@ -86,8 +93,10 @@ class Session:
                 yield
                 self.backend.commit(self.driver)
             except BaseException:
+                self.on_rollback()
                 with suppress(self.backend.driver_error):
-                    self.driver.rollback()
+                    if self.driver:
+                        self.driver.rollback()
                 raise
 
     @contextmanager
@@ -104,17 +113,36 @@ class Session:
         It is compiled once and sent straight to the driver. `Connection.execute` would take longer
         than the database does, for the one short message that most calls are about.
         """
-        key = statement, type(self.backend)
-        if key not in _compiled:
-            compiled = statement.compile(self.backend.engine)
-            _compiled[key] = str(compiled), dict(compiled.params or {})
-        sql, constants = _compiled[key]
+        sql, constants = self._compile(statement)
         return self.driver.execute(sql, constants | parameters)
 
-    def among(self, statement: ClauseElement, values: Sequence[str]) -> Iterable[Row]:
-        """Run a statement that has an `Among`."""
-        return self.run(statement, values=json.dumps(values, ensure_ascii=False)) if values else ()
+    def run_many(self, statement: ClauseElement, rows: Iterable[dict[str, Any]]) -> None:
+        self.driver.cursor().executemany(self._compile(statement)[0], rows)
 
-    def upsert(self, table: Table, rows: Sequence[Row]) -> None:
+    def among(self, statement: ClauseElement, values: Sequence[str]) -> list[Row]:
+        """Run a statement that has an `Among`."""
+        if not values:
+            return []
+        cursor = self.run(statement, values=json.dumps(values, ensure_ascii=False))
+        return cursor.fetchall() if cursor.description else []
+
+    def upsert(self, table: Table, rows: Sequence[Row], *, add: bool = False) -> None:
         if rows:
-            self.backend.upsert(self.driver, table, rows)
+            self.backend.upsert(self.driver, table, rows, add)
+
+    def pages(self, table: Table, size: int) -> Iterator[list[Row]]:
+        """All of a table in order of its key, `size` rows at a time."""
+        key = list(table.primary_key)
+        first = select(table).order_by(*key).limit(size)
+        names = [column.name for column in key]
+        later = first.where(tuple_(*key) > tuple_(*map(bindparam, names)))
+        rows = self.run(first).fetchall()
+        while rows:
+            yield rows
+            rows = self.run(later, **dict(zip(names, rows[-1], strict=False))).fetchall()
+
+    def _compile(self, statement: ClauseElement) -> tuple[str, dict[str, Any]]:
+        if statement not in self._compiled:
+            compiled = statement.compile(self.backend.engine)
+            self._compiled[statement] = str(compiled), dict(compiled.params or {})
+        return self._compiled[statement]

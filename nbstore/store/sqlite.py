@@ -19,14 +19,15 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from nbstore.errors import BusyError, ModelError, NbstoreError
-from nbstore.store.backend import Among, Backend, Driver, Row
+from nbstore.store.access import copy_access
+from nbstore.store.backend import Among, Backend, Driver, Row, on_conflict
 
 _PRAGMAS = (
     "synchronous = FULL",
     "secure_delete = ON",
     "cache_size = -32768",
-    # Spilling would lock readers out for the rest of a long transaction.
-    "cache_spill = OFF",
+    # Spilling locks readers out for the rest of a transaction, so it waits for 200 MB of changes.
+    "cache_spill = 50000",
 )
 _CAUSES = {
     sqlite3.SQLITE_CORRUPT: "is damaged; restore it from a backup",
@@ -46,12 +47,8 @@ def _among(among: Among, compiler: SQLCompiler, **options: Any) -> str:
 
 
 @cache
-def _upsert_sql(table: Table) -> str:
-    statement = insert(table)
-    others = {c.name: statement.excluded[c.name] for c in table.c if not c.primary_key}
-    if table.primary_key:
-        statement = statement.on_conflict_do_update(list(table.primary_key), set_=others)
-    return str(statement.compile(dialect=dialect()))
+def _upsert_sql(table: Table, add: bool) -> str:
+    return str(on_conflict(insert(table), add).compile(dialect=dialect()))
 
 
 class SQLite(Backend):
@@ -62,14 +59,21 @@ class SQLite(Backend):
         self.name = self.location
         self.path = Path(os.path.realpath(self.location))
         self.engine = create_engine(
-            "sqlite://", creator=lambda: copy or self._connect(), poolclass=NullPool, paramstyle="named"
+            "sqlite://",
+            creator=lambda: copy or self._connect(),
+            poolclass=NullPool,
+            paramstyle="named",
         )
         self._inodes: dict[int, int] = {}
 
     def _connect(self) -> Driver:
         inode = self._inode()
         driver = sqlite3.connect(
-            self.path.as_uri() + "?mode=rw", 0, uri=True, isolation_level=None, check_same_thread=False
+            self.path.as_uri() + "?mode=rw",
+            0,
+            uri=True,
+            isolation_level=None,
+            check_same_thread=False,
         )
         self._inodes[id(driver)] = inode
         for pragma in _PRAGMAS:
@@ -112,8 +116,8 @@ class SQLite(Backend):
     def commit(self, driver: Driver) -> None:
         self._patiently(driver, "COMMIT")
 
-    def upsert(self, driver: Driver, table: Table, rows: Sequence[Row]) -> None:
-        driver.executemany(_upsert_sql(table), rows)
+    def upsert(self, driver: Driver, table: Table, rows: Sequence[Row], add: bool) -> None:
+        driver.executemany(_upsert_sql(table, add), rows)
 
     def table_names(self, driver: Driver) -> set[str]:
         return {name for (name,) in driver.execute("SELECT tbl_name FROM sqlite_master")}
@@ -145,6 +149,9 @@ class SQLite(Backend):
     def exists(self) -> bool:
         return os.path.exists(self.path)
 
+    def is_same(self, other: Backend) -> bool:
+        return isinstance(other, SQLite) and self.exists() and self.path.samefile(other.path)
+
     def touch(self) -> None:
         with suppress(FileExistsError):
             self.path.touch(0o600, exist_ok=False)
@@ -162,7 +169,7 @@ class SQLite(Backend):
             backend.name = self.name
             yield backend
             if isinstance(like, SQLite):
-                _copy_access(like.path, draft)
+                copy_access(like.path, draft)
             if replace:
                 # Another file's journal would be played back into this one.
                 Path(f"{self.path}-journal").unlink(missing_ok=True)
@@ -185,12 +192,3 @@ class SQLite(Backend):
         copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
         driver.backup(copy)
         return SQLite(self.location, self.timeout, copy)
-
-
-def _copy_access(original: Path, copy: Path) -> None:
-    status = original.stat()
-    try:
-        os.chown(copy, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
-    except PermissionError:
-        return  # The group's rights would go to another group, so it stays the owner's alone.
-    copy.chmod(status.st_mode & 0o666)

@@ -1,0 +1,1 @@
+"""Measuring a model on messages that it has not seen. No stored model is changed."""

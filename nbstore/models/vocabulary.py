@@ -1,0 +1,105 @@
+"""Gives tokens their positions, so that the rest is arithmetic on arrays."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count, islice, pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nbstore.models.counts import Positions
+
+
+class Vocabulary:
+    """Numbers tokens from 0, in the order in which it meets them."""
+
+    def __init__(self) -> None:
+        self.tokens: list[str] = []
+        self._positions: defaultdict[str, int] = defaultdict(count().__next__)
+
+    def locate(self, tokens: Iterable[str], how_many: int = -1) -> Positions:
+        positions = np.fromiter(map(self._positions.__getitem__, tokens), np.int32, how_many)
+        new = len(self._positions) - len(self.tokens)
+        self.tokens += list(islice(reversed(self._positions), new))[::-1]
+        return positions
+
+
+class TokenLists(NamedTuple):
+    """Several messages' tokens, each spelled once: cheap to send from a worker and to locate."""
+
+    tokens: list[str]
+    indexes: Positions
+    bounds: list[int]
+
+    @classmethod
+    def of(cls, lists: Iterable[Sequence[str]]) -> Self:
+        vocabulary, bounds = Vocabulary(), [0]
+
+        def measured(tokens: Sequence[str]) -> Sequence[str]:
+            bounds.append(bounds[-1] + len(tokens))
+            return tokens
+
+        indexes = vocabulary.locate(chain.from_iterable(map(measured, lists)))
+        return cls(vocabulary.tokens, indexes, bounds)
+
+    def per_message(self, flat: Positions) -> list[Positions]:
+        return [flat[start:end] for start, end in pairwise(self.bounds)]
+
+
+class LargeVocabulary:
+    """Numbers millions of tokens in a fifth of the memory that one dictionary would take.
+
+    Tokens are numbered a segment at a time, and full segments are put away as text, in buckets by
+    hash. `finish` merges them a bucket at a time, and corrects every array that `locate` gave out.
+    """
+
+    SEGMENT = 500_000
+    BUCKETS = 16
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._segment = Vocabulary()
+        self._buckets: list[list[tuple[str, Positions]]] = [[] for _ in range(self.BUCKETS)]
+        self._given_out: list[Positions] = []
+        self._spelled: list[str] = []
+
+    def locate(self, tokens: Sequence[str], indexes: Positions | slice = slice(None)) -> Positions:
+        positions = self._segment.locate(tokens, len(tokens))[indexes]
+        positions += self.size
+        self._given_out.append(positions)
+        if len(self._segment.tokens) > self.SEGMENT:
+            self._put_away()
+        return positions
+
+    def finish(self) -> None:
+        self._put_away()
+        final, self.size = np.empty(self.size, np.int32), 0
+        while self._buckets:
+            merged = Vocabulary()
+            for text, provisional in self._buckets.pop():
+                final[provisional] = merged.locate(_unjoined(text)) + self.size
+            self._spelled.append(" ".join(merged.tokens))
+            self.size += len(merged.tokens)
+        while self._given_out:
+            positions = self._given_out.pop()
+            positions[:] = final[positions]
+
+    def blocks(self) -> Iterator[tuple[list[str], slice]]:
+        """After `finish`: all tokens, some at a time, with their range of positions."""
+        end = 0
+        for tokens in map(_unjoined, self._spelled):
+            end += len(tokens)
+            yield tokens, slice(end - len(tokens), end)
+
+    def _put_away(self) -> None:
+        tokens, self._segment = self._segment.tokens, Vocabulary()
+        homes = np.fromiter(map(hash, tokens), np.int64, len(tokens)) % self.BUCKETS
+        for home, bucket in enumerate(self._buckets):
+            members = np.flatnonzero(homes == home).astype(np.int32)
+            text = " ".join(map(tokens.__getitem__, members.tolist()))
+            bucket.append((text, members + self.size))
+        self.size += len(tokens)
+
+
+def _unjoined(text: str) -> list[str]:
+    return text.split(" ") if text else []

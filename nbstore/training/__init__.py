@@ -1,0 +1,1 @@
+"""Every way in which a stored model changes."""

@@ -1,0 +1,58 @@
+"""Long runs of labels, as a series of transactions with room for other writers between them."""
+
+from collections.abc import Iterable
+
+from nbstore.errors import SourceError
+from nbstore.message import Item
+from nbstore.preparing import Chunk, prepare, size_of
+from nbstore.results import Tally
+from nbstore.store import history, records
+from nbstore.store.store import Store
+from nbstore.training.lesson import Lesson
+from nbstore.workers import map_chunks
+
+SMALLEST_BATCH, LARGEST_BATCH = 2_000, 25_000
+SHARED_BATCH = 250
+BATCH_BYTES = 2**26
+
+
+def learn(store: Store, items: Iterable[Item], command: str, source: str, workers: int) -> Tally:
+    with store.reading():
+        lesson = Lesson(store, store.settings, command, source)
+    lookups = Store(store.backend)  # Each worker opens its own connection.
+
+    def known(digests: list[str]) -> set[str]:
+        if command != history.IMPORT:
+            return set()
+        with lookups.transaction(write=False):
+            return records.known(lookups, digests)
+
+    def job(chunk: list[Item]) -> Chunk:
+        return prepare(chunk, lesson.settings, keep_excerpts=True, known=known)
+
+    seen: dict[str, bool] = {}
+    batch, size = _batch_size(store), 0
+    with lookups:
+        try:
+            for chunk in map_chunks(job, items, size_of, workers):
+                lesson.add(chunk, seen)
+                size += sum(len(getattr(item, "excerpt", None) or b"") for item in chunk.items)
+                if len(lesson.pending) >= batch or size > BATCH_BYTES:
+                    foreign_changes = store.foreign_changes
+                    lesson.commit()
+                    store.trim_cache()
+                    is_shared = store.foreign_changes > foreign_changes
+                    batch, size = (
+                        SHARED_BATCH if is_shared else min(batch * 2, _batch_size(store)),
+                        0,
+                    )
+        except SourceError:
+            lesson.commit()
+            raise
+    lesson.commit()
+    return lesson.tally
+
+
+def _batch_size(store: Store) -> int:
+    """A commit rewrites most pages of the token table, so batches grow with the model."""
+    return min(max(sum(store.counts.totals.messages) // 4, SMALLEST_BATCH), LARGEST_BATCH)

@@ -1,0 +1,107 @@
+"""Runs one function over a stream of items in chunks, in this process or in several."""
+
+import gc
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from nbstore.errors import NbstoreError, SourceError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CHUNK_ITEMS = 250
+CHUNK_BYTES = 2**21
+CHUNKS_BEFORE_WORKERS = 4
+CHUNKS_AHEAD = 24
+
+_job: Callable[[Any], Any]
+
+
+def usable_cores() -> int:
+    """Past four, the one process that reads and writes cannot keep up."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 4)
+
+
+def map_chunks(
+    job: Callable[[list[Item]], Result],
+    items: Iterable[Item],
+    size_of: Callable[[Item], int],
+    workers: int,
+) -> Iterator[Result]:
+    """Results come in order. What was read before a source failed is done first."""
+    failures: list[SourceError] = []
+    chunks = _chunks(items, size_of, failures)
+    first = list(islice(chunks, CHUNKS_BEFORE_WORKERS if workers > 1 else 0))
+    is_large = len(first) == CHUNKS_BEFORE_WORKERS
+    chunks = chain(iter(first), chunks)
+    del first
+    yield from _in_workers(job, chunks, workers) if is_large else (job(c) for c, _ in chunks)
+    if failures:
+        raise failures[0]
+
+
+def _chunks(
+    items: Iterable[Item], size_of: Callable[[Item], int], failures: list[SourceError]
+) -> Iterator[tuple[list[Item], int]]:
+    chunk, size = [], 0
+    try:
+        for item in items:
+            chunk.append(item)
+            size += size_of(item)
+            if len(chunk) == CHUNK_ITEMS or size > CHUNK_BYTES:
+                yield chunk, size
+                chunk, size = [], 0
+    except SourceError as error:
+        failures.append(error)
+    if chunk:
+        yield chunk, size
+
+
+def _in_workers(
+    job: Callable[[list[Item]], Result], chunks: Iterator[tuple[list[Item], int]], workers: int
+) -> Iterator[Result]:
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # A forked worker has the job and the imports already, and starts in milliseconds.
+    pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker, (job,))
+    pending: deque[tuple[Future[Result], int]] = deque()
+    try:
+        for chunk, size in chunks:
+            pending.append((pool.submit(_run_job, chunk), max(size, CHUNK_BYTES)))
+            while pending and (
+                pending[0][0].done()
+                or sum(size for _, size in pending) > CHUNKS_AHEAD * CHUNK_BYTES
+            ):
+                yield pending.popleft()[0].result()
+        while pending:
+            yield pending.popleft()[0].result()
+    except BrokenExecutor:
+        raise NbstoreError("a worker process was killed, perhaps for lack of memory") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(job: Callable[[Any], Any]) -> None:
+    from multiprocessing import parent_process
+
+    def leave_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+        os._exit(1)
+
+    global _job
+    _job = job
+    gc.freeze()  # Nothing inherited may be finalised here, least of all a connection.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+def _run_job(chunk: list[Any]) -> Any:
+    return _job(chunk)
