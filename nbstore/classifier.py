@@ -20,14 +20,21 @@ from nbstore.message import (
     as_labelled,
 )
 from nbstore.models.settings import Settings
-from nbstore.preparing import Chunk, Prepared, identify, prepare, size_of, stored_chunk
+from nbstore.preparing import (
+    Chunk,
+    Prepared,
+    from_excerpts,
+    from_record,
+    identify,
+    prepare,
+    size_of,
+)
 from nbstore.results import (
     Change,
+    ChangedMessage,
     Check,
     Classification,
     Stats,
-    StoredMessage,
-    Suspect,
     Tally,
     TokenCounts,
 )
@@ -41,6 +48,7 @@ from nbstore.workers import map_chunks
 
 if TYPE_CHECKING:
     from nbstore.evaluation.report import Evaluation
+    from nbstore.review import Review
     from nbstore.training.retrain import Retrained
 
 Location: TypeAlias = str | os.PathLike[str]
@@ -169,9 +177,7 @@ class Classifier:
         with self._own_store() as store:
             return bulk.learn(store, as_labelled(items), "label", source, self._workers)
 
-    def label_stored(
-        self, ids: str | Iterable[str], is_spam: bool, *, command: str = "label"
-    ) -> Tally:
+    def label_stored(self, ids: str | Iterable[str], is_spam: bool) -> Tally:
         """Give a person's label to stored messages, by their callers' ids or their short ids."""
         ids = [ids] if isinstance(ids, str) else list(ids)
         stored = []
@@ -180,10 +186,10 @@ class Classifier:
                 record = inspection.find(self._reader, message_id)
                 if not record or not record.is_counted:
                     raise NotFoundError(f"no stored message has the id {message_id!r}")
-                stored.append(record._replace(state="spam" if is_spam else "ham"))
-        chunk = stored_chunk(stored, self.settings)
+                stored.append(from_record(record)._replace(is_spam=is_spam))
+        chunk = from_excerpts(stored, self.settings)
         source = " ".join(record.digest[:SHORT_ID_LENGTH] for record in stored)
-        return self._commit(chunk, self.settings, command, source)
+        return self._commit(chunk, self.settings, "label", source)
 
     def import_messages(self, messages: Iterable[Message | Skipped], *, source: str = "") -> Tally:
         """Learn labels that came with their messages, in a series of transactions.
@@ -238,8 +244,7 @@ class Classifier:
         with self._reader.reading():
             return list(islice(history.newest_first(self._reader), limit))
 
-    def messages_of(self, change: int, limit: int | None = None) -> list[tuple[str, StoredMessage]]:
-        """The state that a change gave each of its messages, and the message as it is now."""
+    def messages_of(self, change: int, limit: int | None = None) -> list[ChangedMessage]:
         with self._reader.reading():
             return inspection.messages_of(self._reader, change, limit)
 
@@ -254,21 +259,24 @@ class Classifier:
         with self._reader.reading():
             return inspection.top_tokens(self._reader, most)
 
-    def evaluate(
-        self, protocol: str = "online", *, model: str | None = None, **options: Any
-    ) -> "Evaluation":
+    def evaluate(self, protocol: str = "online", **options: Any) -> "Evaluation":
         """`nbstore.evaluate` on the stored messages, by default with this model's settings."""
         from nbstore.evaluation import stored
 
         with self._own_store() as store:
-            return stored.evaluate(store, protocol, model, self._workers, **options)
+            return stored.evaluate(store, protocol, self._workers, **options)
 
-    def suspects(self, progress: Progress | None = None) -> list[Suspect]:
+    def review(self, messages: Iterable[Content | Skipped]) -> "Review":
+        """Those of the messages that have no label yet, least certain first."""
+        from nbstore.review import Review
+
+        return Review.of_unlabelled(self._backend, as_items(messages), self._workers)
+
+    def review_suspects(self, progress: Progress | None = None) -> "Review":
         """Stored messages whose label the rest of the model contradicts, the clearest first."""
-        from nbstore.evaluation import stored
+        from nbstore.review import Review
 
-        with self._own_store() as store:
-            return stored.suspects(store, self._workers, progress)
+        return Review.of_suspects(self._backend, self._workers, progress)
 
     # Upkeep
 
@@ -291,6 +299,11 @@ class Classifier:
         with self._own_store() as store:
             creation.copy(store, backend, replace)
         return backend.name
+
+    def thresholds(self) -> tuple[float, float]:
+        """The score up to which a message is ham, and the one above which it is spam."""
+        with self._reader.reading():
+            return self._reader.model.ham_threshold, self._reader.model.spam_threshold
 
     def set_thresholds(self, *, spam: float | None = None, ham: float | None = None) -> None:
         """Set both scores. None stands for the model's default."""

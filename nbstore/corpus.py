@@ -9,7 +9,7 @@ from nbstore.message import Item, Progress, Skipped
 from nbstore.models.counts import Example
 from nbstore.models.settings import Settings
 from nbstore.models.vocabulary import LargeVocabulary
-from nbstore.preparing import Chunk, prepare, size_of, stored_chunk
+from nbstore.preparing import Chunk, from_excerpts, from_record, prepare, size_of
 from nbstore.store import records
 from nbstore.store.records import Record
 from nbstore.store.store import Store
@@ -56,7 +56,7 @@ class Corpus:
                 yield r
 
         def job(chunk: list[Record]) -> Chunk:
-            return stored_chunk(chunk, self.settings)
+            return from_excerpts(list(map(from_record, chunk)), self.settings)
 
         for chunk in map_chunks(job, stored(), lambda record: len(record.excerpt or b""), workers):
             self._add(chunk)

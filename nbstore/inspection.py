@@ -7,9 +7,9 @@ from itertools import islice
 
 from nbstore.errors import NotFoundError
 from nbstore.mail.excerpt import excerpt_of
-from nbstore.mail.identity import digest
-from nbstore.preparing import describe, tokenizer
-from nbstore.results import Stats, StoredMessage, TokenCounts
+from nbstore.mail.identity import SHORT_ID_LENGTH, digest
+from nbstore.preparing import preview, tokenizer
+from nbstore.results import ChangedMessage, Stats, TokenCounts
 from nbstore.store import history, records, token_table
 from nbstore.store.records import Record
 from nbstore.store.store import Store
@@ -32,11 +32,21 @@ def find(store: Store, message_id: str) -> Record | None:
     return found[0] if found else None
 
 
-def messages_of(store: Store, number: int, limit: int | None) -> list[tuple[str, StoredMessage]]:
+def messages_of(store: Store, number: int, limit: int | None) -> list[ChangedMessage]:
     if not history.get(store, number):
         raise NotFoundError(f"there is no change {number}; see `nbstore history`")
     steps = history.steps(store, number, 0, 2**31 - 1 if limit is None else limit)
-    return [(step.state, describe(record)) for step, record in steps]
+    return [
+        ChangedMessage(
+            r.digest[:SHORT_ID_LENGTH],
+            step.state,
+            r.state,
+            r.person,
+            r.source or "",
+            preview(r.excerpt),
+        )
+        for step, r in steps
+    ]
 
 
 def advice(store: Store) -> str | None:

@@ -11,7 +11,7 @@ from nbstore.mail.mime import Part
 from nbstore.message import Item, Message, Skipped
 from nbstore.models.settings import Settings
 from nbstore.models.vocabulary import TokenLists
-from nbstore.results import Preview, StoredMessage
+from nbstore.results import Preview
 from nbstore.store.records import Record
 
 
@@ -80,29 +80,20 @@ def _identify(item: Item) -> tuple[Prepared | Skipped, Part | str]:
     return Prepared(digest(content, item.id), item.is_spam, item.source), content
 
 
-def stored_chunk(records: Sequence[Record], settings: Settings) -> Chunk:
-    """Stored messages as if they had just been read."""
-    items: list[Prepared | Skipped] = [
-        Prepared(r.digest, r.is_spam, r.source or r.digest[:SHORT_ID_LENGTH], r.excerpt)
-        for r in records
-    ]
-    return Chunk(items, stored_tokens(records, settings))
+def from_record(record: Record) -> Prepared:
+    source = record.source or record.digest[:SHORT_ID_LENGTH]
+    return Prepared(record.digest, record.is_spam, source, record.excerpt)
 
 
-def stored_tokens(records: Sequence[Record], settings: Settings) -> TokenLists:
+def from_excerpts(messages: Sequence[Prepared], settings: Settings) -> Chunk:
+    return Chunk(list(messages), tokens_of([message.excerpt for message in messages], settings))
+
+
+def tokens_of(excerpts: Sequence[bytes | None], settings: Settings) -> TokenLists:
     tokenize = tokenizer(settings)
-    return TokenLists.of(tokenize(unpack(record.excerpt or b"")) for record in records)
+    return TokenLists.of(tokenize(unpack(excerpt or b"")) for excerpt in excerpts)
 
 
-def preview(content: str | bytes) -> Preview:
-    return _preview(excerpt_of(opened(content)))
-
-
-def describe(record: Record) -> StoredMessage:
-    shown = _preview(unpack(record.excerpt) if record.excerpt else {})
-    short_id = record.digest[:SHORT_ID_LENGTH]
-    return StoredMessage(short_id, record.state, record.person, record.source or "", shown)
-
-
-def _preview(excerpt: Excerpt) -> Preview:
-    return Preview(*(excerpt.get(field, "").strip() for field in ("from", "subject", "text")))
+def preview(excerpt: bytes | None) -> Preview:
+    fields = unpack(excerpt) if excerpt else {}
+    return Preview(*(fields.get(name, "").strip() for name in ("from", "subject", "text")))

@@ -77,8 +77,12 @@ class Preview(NamedTuple):
     text: str
 
 
-class StoredMessage(NamedTuple):
+class ChangedMessage(NamedTuple):
+    """A message of one change, as it is now."""
+
     id: str
+    set_to: str
+    """The state that the change gave it."""
     state: str
     """`spam`, `ham`, `forgotten`, `expired` or `undone`."""
     person: str | None
@@ -87,10 +91,14 @@ class StoredMessage(NamedTuple):
     preview: Preview
 
 
-class Suspect(NamedTuple):
-    message: StoredMessage
+class Question(NamedTuple):
+    """A message that is up for review."""
+
+    preview: Preview
     classification: Classification
-    """By a model that has not seen it."""
+    """For a stored message, by a model that has not seen it."""
+    label: str | None
+    """What it is stored as, if it is."""
 
 
 class TokenCounts(NamedTuple):

@@ -1,1 +1,1 @@
-"""From raw mail or text to its identity and its excerpt, and back out with a verdict."""
+"""From raw mail or text to its identity and its excerpt."""

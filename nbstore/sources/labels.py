@@ -64,6 +64,12 @@ def of_folder(names: Sequence[str], in_maildir: bool) -> Label:
     return "new mail that nobody has seen" if label is False and names[-1] == "new" else label
 
 
+def contradicts(names: Sequence[str], is_spam: bool) -> bool:
+    """Whether a subfolder of a Maildir, which is hidden inside the inbox, is of another kind."""
+    hidden = [name for name in names[1:-1] if name.startswith(".")]
+    return bool(hidden) and of_name(hidden[-1]) not in (is_spam, NO_LABEL)
+
+
 def of_maildir_file(name: str, label: Label) -> Label:
     _, has_flags, flags = name.rpartition("2,")
     if not has_flags or "=" in flags:

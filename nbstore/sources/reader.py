@@ -21,6 +21,7 @@ Items = Iterator[Message | Skipped]
 
 _FIND_COLUMNS = Columns()
 _NOT_A_MESSAGE = "not a message"
+_OTHER_FOLDER = "in a Maildir subfolder of another kind (name it to label it)"
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson")
 _MAILBOX_NAME = re.compile(r"^[^.\d]*(?: \d+)?$|\.mbo?x$|^inbox\.")
 _HOW_TO_LABEL = (
@@ -39,12 +40,19 @@ class Folder:
     skipped: Counter[str] = field(default_factory=Counter)
 
 
-def read(*sources: Source, labelled: bool = False, columns: Columns = _FIND_COLUMNS) -> Items:
+def read(
+    *sources: Source,
+    labelled: bool = False,
+    columns: Columns = _FIND_COLUMNS,
+    is_spam: bool | None = None,
+) -> Items:
     """Stream the messages of the sources, and what was passed over, in a stable order.
 
     With `labelled`, every message has its label, and what has none or is left out is skipped.
+    With `is_spam`, they are about to get that label, so what cannot deserve it is skipped: an
+    empty file, or the Junk folder inside a Maildir that is called ham.
     """
-    reader = _Reader(labelled, columns)
+    reader = _Reader(labelled, columns, is_spam)
     for source in _existing(sources):
         found, reasons = False, Counter[str]()
         for item in reader.source(source):
@@ -77,6 +85,15 @@ def survey(*sources: Source, columns: Columns = _FIND_COLUMNS) -> list[Folder]:
     return list(found.values())
 
 
+def mail_or_text(data: bytes) -> str | bytes | None:
+    """One message as it was saved or delivered. None if it is empty or binary."""
+    if data.startswith(USUAL_MAIL_STARTS):
+        return data
+    if content.is_mail(mail := content.readable(data)):
+        return mbox.unwrap(mail)
+    return content.as_text(data)
+
+
 def _existing(sources: tuple[Source, ...]) -> list[str]:
     paths = [os.fspath(source) for source in sources]
     for path in paths:
@@ -91,8 +108,8 @@ def _existing(sources: tuple[Source, ...]) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, labelled: bool, columns: Columns) -> None:
-        self.labelled, self.columns = labelled, columns
+    def __init__(self, labelled: bool, columns: Columns, is_spam: bool | None = None) -> None:
+        self.labelled, self.columns, self.is_spam = labelled, columns, is_spam
         self.folder = self.mbox = ""  # Where the latest item came from.
 
     def source(self, path: str) -> Items:
@@ -137,6 +154,9 @@ class _Reader:
             folder, names, in_maildir, files = entry
             shown = os.path.dirname(folder) if in_maildir and len(names) > 1 else folder
             prefix, folder_label = os.path.join(folder, ""), labels.of_folder(names, in_maildir)
+            if self.is_spam is not None and in_maildir and labels.contradicts(names, self.is_spam):
+                yield from (Skipped(prefix + name, _OTHER_FOLDER) for name in files)
+                continue
             for name in files:
                 self.folder, path = shown, prefix + name
                 label = labels.of_maildir_file(name, folder_label) if in_maildir else folder_label
@@ -209,7 +229,8 @@ class _Reader:
             yield from self._mbox(*box, source, name, label)
         elif named or name.endswith((".txt", ".eml")) or content.is_mail(content.readable(head)):
             data = content.read_whole(head, stream, size)
-            yield self._single(data, source, label, keep_anything=named and not self.labelled)
+            keep_anything = named and not self.labelled and self.is_spam is None
+            yield self._single(data, source, label, keep_anything)
         else:
             yield Skipped(source, _NOT_A_MESSAGE if head else "empty")
 
@@ -242,13 +263,9 @@ class _Reader:
     ) -> Message | Skipped:
         if data is None:
             return Skipped(source, content.TOO_LARGE)
-        if data.startswith(USUAL_MAIL_STARTS):
-            return self._item(data, source, label)
-        if content.is_mail(mail := content.readable(data)):
-            return self._item(mbox.unwrap(mail), source, label)
-        text = content.as_text(data)
-        if text or keep_anything:
-            return self._item(text or data, source, label)
+        readable = mail_or_text(data)
+        if readable or keep_anything:
+            return self._item(readable or data, source, label)
         return Skipped(source, _NOT_A_MESSAGE if data else "empty")
 
     def _item(self, data: str | bytes, source: str, label: Label) -> Message | Skipped:

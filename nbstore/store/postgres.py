@@ -36,7 +36,8 @@ def _upsert_sql(table: Table, add: bool) -> str:
     # An array a column makes one statement of any number of rows.
     arrays = [func.unnest(bindparam(c.name, type_=ARRAY(type(c.type)))) for c in table.c]
     statement = on_conflict(insert(table).from_select(list(table.c), select_from(*arrays)), add)
-    return str(statement.compile(dialect=dialect())).replace(")s", ")b")  # Sent in binary.
+    sql = str(statement.compile(dialect=dialect()))  # type: ignore[no-untyped-call]
+    return sql.replace(")s", ")b")  # Sent in binary.
 
 
 class Postgres(Backend):

@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import column, select, table
+from sqlalchemy import Text, column, select, table
 
 from nbstore.errors import ModelError
 from nbstore.store.schema import REVISION
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # Every release keeps these, so that a newer model can be told from another program's database.
 _LANDMARKS = {"alembic_version", "settings", "totals"}
-_REVISION = select(column("version_num")).select_from(table("alembic_version"))
+_REVISION = select(column("version_num", Text)).select_from(table("alembic_version"))
 _one_at_a_time = threading.Lock()
 
 

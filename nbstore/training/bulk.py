@@ -1,6 +1,6 @@
 """Long runs of labels, as a series of transactions with room for other writers between them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from nbstore.errors import SourceError
 from nbstore.message import Item
@@ -19,38 +19,44 @@ BATCH_BYTES = 2**26
 def learn(store: Store, items: Iterable[Item], command: str, source: str, workers: int) -> Tally:
     with store.reading():
         lesson = Lesson(store, store.settings, command, source)
-    lookups = Store(store.backend)  # Each worker opens its own connection.
+    seen: dict[str, bool] = {}
+    batch, size = _batch_size(store), 0
+    try:
+        for chunk in prepared(store, items, workers, skip_known=command == history.IMPORT):
+            lesson.add(chunk, seen)
+            size += sum(len(getattr(item, "excerpt", None) or b"") for item in chunk.items)
+            if len(lesson.pending) >= batch or size > BATCH_BYTES:
+                foreign_changes = store.foreign_changes
+                lesson.commit()
+                store.trim_cache()
+                is_shared = store.foreign_changes > foreign_changes
+                batch, size = (
+                    SHARED_BATCH if is_shared else min(batch * 2, _batch_size(store)),
+                    0,
+                )
+    except SourceError:
+        lesson.commit()
+        raise
+    lesson.commit()
+    return lesson.tally
+
+
+def prepared(
+    store: Store, items: Iterable[Item], workers: int, skip_known: bool
+) -> Iterator[Chunk]:
+    settings, lookups = store.settings, Store(store.backend)  # A worker opens its own connection.
 
     def known(digests: list[str]) -> set[str]:
-        if command != history.IMPORT:
+        if not skip_known:
             return set()
         with lookups.transaction(write=False):
             return records.known(lookups, digests)
 
     def job(chunk: list[Item]) -> Chunk:
-        return prepare(chunk, lesson.settings, keep_excerpts=True, known=known)
+        return prepare(chunk, settings, keep_excerpts=True, known=known)
 
-    seen: dict[str, bool] = {}
-    batch, size = _batch_size(store), 0
     with lookups:
-        try:
-            for chunk in map_chunks(job, items, size_of, workers):
-                lesson.add(chunk, seen)
-                size += sum(len(getattr(item, "excerpt", None) or b"") for item in chunk.items)
-                if len(lesson.pending) >= batch or size > BATCH_BYTES:
-                    foreign_changes = store.foreign_changes
-                    lesson.commit()
-                    store.trim_cache()
-                    is_shared = store.foreign_changes > foreign_changes
-                    batch, size = (
-                        SHARED_BATCH if is_shared else min(batch * 2, _batch_size(store)),
-                        0,
-                    )
-        except SourceError:
-            lesson.commit()
-            raise
-    lesson.commit()
-    return lesson.tally
+        yield from map_chunks(job, items, size_of, workers)
 
 
 def _batch_size(store: Store) -> int:

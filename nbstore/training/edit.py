@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nbstore.models.counts import Example, Positions
-from nbstore.preparing import stored_tokens
+from nbstore.preparing import tokens_of
 from nbstore.results import Change
 from nbstore.store import history, records
 from nbstore.store.records import Record
@@ -23,7 +23,8 @@ def example_of(record: Record, positions: Positions) -> Example:
 
 
 def located(store: Store, stored: Sequence[Record]) -> list[Positions]:
-    return store.counts.locate(stored_tokens(stored, store.settings)) if stored else []
+    excerpts = [record.excerpt for record in stored]
+    return store.counts.locate(tokens_of(excerpts, store.settings)) if stored else []
 
 
 def apply(store: Store, change: Change, moves: Sequence[Move], *, is_undo: bool = False) -> None:

@@ -8,6 +8,8 @@ import math
 import time
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from nbstore.corpus import Facts
 from nbstore.errors import BusyError, TooLittleDataError
 from nbstore.evaluation import protocols
@@ -124,7 +126,8 @@ def _measure(recount: Recount, kept: list[int], plan: Plan) -> tuple[Retrained, 
         if result.ham_messages * rate < 3:
             needs = f"{math.ceil(3 / rate):,} ham" if rate else "endless ham"
             result.notes.append(
-                f"not tuned: a rate of {rate * 100:g}% needs {needs}, and there are {result.ham_messages:,}"
+                f"not tuned: a rate of {rate * 100:g}% needs {needs},"
+                f" and there are {result.ham_messages:,}"
             )
         else:
             result.tuned, result.spam_threshold = True, max(evaluation.cut_for(rate), 0)
@@ -197,7 +200,7 @@ def _add_difference(store: Store, recount: Recount, new: Counts) -> bool:
     difference = new.table
     difference -= old.table
     for tokens, span in recount.corpus.vocabulary.blocks():
-        (places,) = difference[:, span].any(axis=0).nonzero()
+        places = np.flatnonzero(difference[:, span].any(axis=0))
         spelled = map(tokens.__getitem__, places.tolist())
         rows = zip(spelled, *difference[:, span][:, places].tolist(), strict=True)
         token_table.add(store, sorted(rows))

@@ -1,0 +1,62 @@
+"""The command line: a thin layer over the library, which each command imports when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from nbstore import __version__
+from nbstore.cli import asking, delivering, evaluating, learning, reviewing, upkeep
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # They would print local variables, and so mail.
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"nbstore {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def nbstore(
+    context: typer.Context,
+    db: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH_OR_URL",
+            help="The model. By default NBSTORE_DB, or else model.db in your data folder.",
+        ),
+    ] = None,
+    timeout: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            envvar="NBSTORE_TIMEOUT",
+            min=0,
+            max=86_400,
+            help="How long to wait for another writer before exiting with status 75.",
+        ),
+    ] = 60,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """A spam filter that learns online, with training that can be inspected, undone and rebuilt.
+
+    Example: nbstore --db demo.db import --corpus sample
+    """
+    context.obj = db, timeout
+
+
+for command in (
+    *(learning.init, learning.import_, learning.label, learning.forget, asking.classify),
+    *(reviewing.review, asking.history, learning.undo, evaluating.evaluate, asking.tokens),
+    *(asking.stats, upkeep.thresholds, upkeep.retrain, upkeep.check, upkeep.backup),
+    *(delivering.filter_, delivering.serve),
+):
+    app.command(command.__name__.rstrip("_"))(command)

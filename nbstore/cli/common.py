@@ -1,0 +1,147 @@
+"""Options that several commands share, and the way from them to a model and to messages."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from itertools import chain
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from nbstore.cli.output import complain
+from nbstore.cli.progress import Bar
+from nbstore.message import Item, Message
+from nbstore.workers import usable_cores
+
+if TYPE_CHECKING:
+    from nbstore.classifier import Classifier
+    from nbstore.sources import Columns
+
+
+class ModelName(StrEnum):
+    adaptive = "adaptive"
+    textbook = "textbook"
+
+
+def _column(what: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"A table's column of {what}, by name or number.")
+
+
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A message, mbox, Maildir, folder, archive, index or table, or - for stdin.",
+        show_default=False,
+    ),
+]
+Texts = Annotated[
+    list[str] | None, typer.Option("--text", metavar="TEXT", help="A message of plain text.")
+]
+Ids = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--id",
+        metavar="ID",
+        help="Alone: a stored message's id or short id. With one message: the id to give it.",
+    ),
+]
+Corpus = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="sample, spamassassin-2002 or spamassassin-2003."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print nothing unless it fails.")]
+TextColumn = Annotated[str | None, _column("text")]
+LabelColumn = Annotated[str | None, _column("labels")]
+IdColumn = Annotated[str | None, _column("ids")]
+
+
+def opened(context: typer.Context, *, create: bool = False, **settings: Any) -> "Classifier":
+    from nbstore.classifier import Classifier
+
+    location, timeout = context.obj
+    with wrong_call():
+        classifier = Classifier(
+            location, create=create, timeout=timeout, workers=usable_cores(), **settings
+        )
+    return context.with_resource(classifier)
+
+
+def opened_for_learning(context: typer.Context, quiet: bool = False) -> "Classifier":
+    classifier = opened(context, create=True)
+    if classifier.created and not quiet:
+        complain(f"created a new model at {classifier.name}")
+    return classifier
+
+
+@contextmanager
+def wrong_call() -> Iterator[None]:
+    """The library's complaint about an argument, as a wrong call."""
+    try:
+        yield
+    except ValueError as error:
+        if type(error) is not ValueError:
+            raise
+        raise typer.BadParameter(str(error)) from None
+
+
+def columns(text: str | None, label: str | None, id_: str | None) -> "Columns":
+    from nbstore.sources import Columns
+
+    return Columns(text, label, id_)
+
+
+def with_corpus(sources: list[str] | None, corpus: str | None) -> list[str]:
+    if corpus is None:
+        return sources or []
+    from nbstore.sources import corpora
+
+    if corpus not in corpora.CORPORA:
+        raise typer.BadParameter(f"choose from {', '.join(corpora.CORPORA)}", param_hint="--corpus")
+    with Bar("downloading") as bar:
+
+        def progress(name: str, done: int, total: int | None) -> None:
+            bar.description = name
+            bar(done, total)
+
+        return [*(sources or []), *map(str, corpora.fetch(corpus, progress))]
+
+
+def given_messages(
+    sources: list[str] | None, texts: list[str] | None, ids: list[str] | None = None, **options: Any
+) -> Iterator[Item]:
+    """From `--text` and sources, or else from stdin."""
+    from nbstore.sources import read
+
+    if not sources and not texts:
+        sources = ["-"]
+        if sys.stdin and sys.stdin.isatty():
+            complain("reading a message from the terminal; end it with Ctrl-D")
+    typed = (Message(text, source="--text") for text in texts or [])
+    items = started(chain(read(*sources or [], **options), typed))
+    if not ids:
+        return items
+    only = next(item for item in items if isinstance(item, Message))
+    if len(ids) > 1 or any(isinstance(item, Message) for item in items):
+        raise typer.BadParameter(
+            "beside a SOURCE or --text it names one message", param_hint="--id"
+        )
+    only.id = ids[0]
+    return iter([only])
+
+
+def started(items: Iterator[Item]) -> Iterator[Item]:
+    """Read up to the first message, so that a bad source fails before a model is created."""
+    ahead = []
+    for item in items:
+        ahead.append(item)
+        if isinstance(item, Message):
+            break
+    return chain(iter(ahead), items)
+
+
+def described(sources: list[str] | None, texts: list[str] | None = None) -> str:
+    """For the history, which must not keep text that `forget` would have to erase."""
+    return " ".join([*(sources or []), *["--text"] * bool(texts)]) or "-"

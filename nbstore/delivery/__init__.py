@@ -1,0 +1,1 @@
+"""nbstore in the mail path: verdict headers, and the spamd protocol."""
