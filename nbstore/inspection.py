@@ -100,7 +100,7 @@ def token_counts(store: Store, words: Iterable[str]) -> list[TokenCounts]:
     """A word that is no token as it stands is read as it would be in a message."""
     tokenize, results = tokenizer(store.settings), []
     for word in map(history.storable, words):
-        as_text = [token for token in tokenize(excerpt_of(word)) if not token.startswith("length:")]
+        as_text = [t for t in tokenize([excerpt_of(word)]).tokens if not t.startswith("length:")]
         found = token_table.counts_of(store, [word, word.lower(), *as_text])
         exact = [token for token in (word, word.lower()) if token in found][:1]
         for token in exact or ([word] if ":" in word else as_text or [word]):

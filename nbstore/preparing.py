@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nbstore import tokens
 from nbstore.errors import MessageError, TokenizerError
-from nbstore.mail.excerpt import Excerpt, excerpt_of, opened, pack, unpack
+from nbstore.mail.excerpt import excerpt_of, opened, pack, unpack
 from nbstore.mail.identity import SHORT_ID_LENGTH, digest
 from nbstore.mail.mime import Part
 from nbstore.message import Item, Message, Skipped
@@ -13,6 +13,7 @@ from nbstore.models.settings import Settings
 from nbstore.models.vocabulary import TokenLists
 from nbstore.results import Preview
 from nbstore.store.records import Record
+from nbstore.tokens.tokenizer import Tokenizer
 
 
 class Prepared(NamedTuple):
@@ -33,12 +34,12 @@ def size_of(item: Item) -> int:
     return len(item.content) if isinstance(item, Message) else 0
 
 
-def tokenizer(settings: Settings) -> Callable[[Excerpt], list[str]]:
+def tokenizer(settings: Settings) -> Tokenizer:
     if settings.tokenizer != tokens.VERSION:
         raise TokenizerError(
             "the model was counted with another release's tokens; run `nbstore retrain` once"
         )
-    return tokens.textbook_tokens if settings.model == "textbook" else tokens.adaptive_tokens
+    return tokens.TOKENIZERS[settings.model]
 
 
 def prepare(
@@ -63,7 +64,7 @@ def prepare(
             except MessageError as error:
                 item = Skipped(item.source, str(error))
         results.append(item)
-    return Chunk(results, TokenLists.of(map(tokenize, excerpts)))
+    return Chunk(results, tokenize(excerpts))
 
 
 def identify(items: Iterable[Item]) -> Iterable[Prepared | Skipped]:
@@ -90,8 +91,7 @@ def from_excerpts(messages: Sequence[Prepared], settings: Settings) -> Chunk:
 
 
 def tokens_of(excerpts: Sequence[bytes | None], settings: Settings) -> TokenLists:
-    tokenize = tokenizer(settings)
-    return TokenLists.of(tokenize(unpack(excerpt or b"")) for excerpt in excerpts)
+    return tokenizer(settings)(unpack(excerpt or b"") for excerpt in excerpts)
 
 
 def preview(excerpt: bytes | None) -> Preview:

@@ -65,7 +65,7 @@ def _clues(
 ) -> tuple[Clue, ...]:
     order = np.argsort(-np.abs(contributions), kind="stable")[: np.count_nonzero(contributions)]
     columns = store.counts.table[:, tokens[order]].tolist()
-    names = store.counts.spell(tokens[order])
+    names = store.counts.vocabulary.spell(tokens[order])
     clues = list(map(Clue, names, columns[SPAM], columns[HAM], contributions[order].tolist()))
     # The textbook model also weighs every word that a message lacks.
     if abs(rest := score - float(contributions.sum())) > 1e-10:

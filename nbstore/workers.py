@@ -14,10 +14,10 @@ from nbstore.errors import NbstoreError, SourceError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CHUNK_ITEMS = 250
-CHUNK_BYTES = 2**21
-CHUNKS_BEFORE_WORKERS = 4
-CHUNKS_AHEAD = 24
+CHUNK_ITEMS = 500
+CHUNK_BYTES = 2**22
+CHUNKS_BEFORE_WORKERS = 3
+CHUNKS_AHEAD = 12
 
 _job: Callable[[Any], Any]
 

@@ -50,13 +50,14 @@ def excerpt_of(content: mime.Part | str, *, whole: bool = False) -> Excerpt:
         return {"text": content if whole else _condensed(content, TEXT_LENGTH)}
     if not content.headers and b"\0" in content.body:
         return {}
-    charset = content.parameter(b"charset")
+    charset = content.charset
     title = mime.decode_header(subject(content), charset)
     excerpt = {"subject": title if whole else _condensed(title, FIELD_LENGTH)}
     for raw_name, name in _HEADERS.items():
         if values := content.headers.get(raw_name):
+            # A tab parts repeats of the header, so none may stay inside one.
             joined = b"\t".join([b" ".join(v[:1000].split()) for v in values[:_MAX_REPEATS]])
-            excerpt[name] = _visible(mime.decode_header(joined, charset))
+            excerpt[name] = mime.decode_header(joined, charset)
     return excerpt | _body_fields(content)
 
 
@@ -67,7 +68,7 @@ def _body_fields(message: mime.Part) -> Excerpt:
     kinds: list[bytes] = []
     unread = READ_BYTES
     for part in mime.leaves(message):
-        charset = part.parameter(b"charset")
+        charset = part.charset
         kinds += part.content_type, charset, part.header(b"content-transfer-encoding")
         if name := mime.filename(part):
             files.append(name[-FIELD_LENGTH:])
@@ -83,24 +84,26 @@ def _body_fields(message: mime.Part) -> Excerpt:
 
                 text = visible_text(text)
             if text and not text.isspace():
-                texts.append(text)
+                texts.append(_WEB_ADDRESS.sub(" ", text) if links else text)
     if len(texts) > _MAX_TEXTS:
         texts = [" ".join(texts)]
     return {
         "part": b" ".join(dict.fromkeys(kinds))[:FIELD_LENGTH].decode("ascii", "ignore").lower(),
-        "file": _visible(" ".join(files[:_MAX_ITEMS])),
+        "file": " ".join(files[:_MAX_ITEMS]),
         "link": " ".join(list(dict.fromkeys([link[:100] for link in links]))[:_MAX_ITEMS]),
-        "text": " ".join([_condensed(text, TEXT_LENGTH // len(texts), True) for text in texts]),
+        "text": " ".join([_condensed(text, TEXT_LENGTH // len(texts)) for text in texts]),
     }
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     return text if text.isascii() else _INVISIBLE.sub("", text)
 
 
-def _condensed(text: str, length: int, drop_links: bool = False) -> str:
+def _condensed(text: str, length: int) -> str:
     """At most `length` characters, chosen so that padding cannot push the rest out."""
-    words = _visible(_WEB_ADDRESS.sub(" ", text) if drop_links else text).split()
+    if len(text) <= length:
+        return text.strip()
+    words = visible(text).split()
     text = " ".join(words)
     if len(text) <= length:
         return text
@@ -122,12 +125,12 @@ _codec = _Codec()
 
 def pack(excerpt: Excerpt) -> bytes:
     fields = [f"{name}:{value}".replace("\0", "\1") for name, value in excerpt.items()]
-    return _codec.compress("\0".join(fields).encode(errors="replace"))
+    return _codec.compress("\0".join(fields).encode(errors="surrogatepass"))
 
 
 def unpack(packed: bytes) -> Excerpt:
     try:
-        fields = _codec.decompress(packed).decode()
+        fields = _codec.decompress(packed).decode(errors="surrogatepass")
     except (zstandard.ZstdError, MemoryError) as error:
         raise ModelError("a stored message is damaged; restore the model from a backup") from error
     return dict(field.partition(":")[::2] for field in fields.split("\0") if field)

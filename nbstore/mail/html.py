@@ -14,6 +14,10 @@ _HIDING = re.compile(
     r"display\s*:\s*none|visibility\s*:\s*hidden|(?<![-\w])opacity\s*:\s*0(?![.\d]*[1-9])", re.I
 )
 _NO_SIZE = re.compile(r"font-size\s*:\s*0(?![.\d]*[1-9])", re.I)
+_HINTS = {
+    **{hint: re.compile(hint) for hint in ("none", "hidden", "opacity")},
+    "font-size": re.compile(r"font-size\s*:\s*0"),
+}
 _AT_RULE = re.compile(r"@[^{}@;]*+\{(?:[^{}]++|\{[^{}]*+\})*+\}?")
 _SIMPLE_SELECTOR = re.compile(r"(?:[a-z]+)?[.#][A-Za-z_][\w-]*", re.A)
 _MAX_SELECTORS = 50
@@ -27,14 +31,17 @@ def visible_text(html: str) -> str:
         return ""
 
     html = _WORD_BREAK.sub(" <", _NOT_SHOWN.sub(keep_style_sheet, html))
-    hidden = ",".join(["[hidden]", *_hiding_selectors("".join(sheets))[:_MAX_SELECTORS]])
+    hidden = _hiding_selectors("".join(sheets))[:_MAX_SELECTORS]
     return " ".join(_shown(piece, hidden) for piece in _SLICE.findall(html))
 
 
-def _shown(html: str, hidden: str) -> str:
-    tree = LexborHTMLParser(html)
-    doomed = tree.css(hidden)
-    for node in tree.css("[style]"):
+def _shown(html: str, hidden: list[str]) -> str:
+    tree, lowered = LexborHTMLParser(html), html.lower()
+    # Asking only about what the source mentions saves most messages any search.
+    selectors = [*hidden, "[hidden]"] if "hidden" in lowered else hidden
+    doomed = tree.css(",".join(selectors)) if selectors else []
+    hints = [hint for hint, sign in _HINTS.items() if sign.search(lowered)]
+    for node in tree.css(",".join(f'[style*="{hint}" i]' for hint in hints)) if hints else ():
         style = node.attrs["style"] or ""
         # Layouts set size 0 on a container and a real size inside it.
         if _HIDING.search(style) or (_NO_SIZE.search(style) and not node.css_first("* [style]")):
@@ -47,7 +54,7 @@ def _shown(html: str, hidden: str) -> str:
 
 def _hiding_selectors(sheet: str) -> list[str]:
     """Classes and ids that are always hidden. Rules under `@media` hold on some screens only."""
-    if not _HIDING.search(sheet):
+    if not any(sign.search(sheet.lower()) for sign in _HINTS.values()):
         return []
     rules = (rule.partition("{") for rule in _AT_RULE.sub("", sheet).split("}"))
     return [

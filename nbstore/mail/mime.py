@@ -6,7 +6,8 @@ broken mail or drop its text.
 
 import binascii
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 import webencodings
@@ -17,6 +18,7 @@ MAX_DEPTH = 50
 MAX_PARTS = 5_000
 MAX_HEADER_LINES = 20_000
 
+_TYPE_BYTES = 10_000
 _LEAD = re.compile(rb"(?:\xef\xbb\xbf)?\n*(?:>?From [^\n]*\n(?=[!-9;-~]+:))*")
 _FIELD_START = re.compile(rb"\n([!-9;-~]{1,78}):")
 _UNBROKEN_FIELDS = re.compile(rb"(?:[!-9;-~]{1,78}:.*(?:\n[ \t].*)*+(?:\n|\Z))*+")
@@ -24,34 +26,26 @@ _PARAMETER = re.compile(
     rb"""[;\s]([\w-]{1,40})(?:\*\d+)?(\*?)\s*=\s*(?:"([^"]*)"?|([^;\s]*))""",
 )
 _ENCODED_WORD = re.compile(rb"=\?([\w:.-]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")
-_NOT_BASE64 = bytes(byte for byte in range(256) if not re.match(rb"[A-Za-z0-9+/=]", bytes([byte])))
+_NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 
 
 class Part:
     """A message, or one part of it. Header names are in lower case."""
 
-    __slots__ = ("body", "content_type", "headers")
+    __slots__ = ("body", "content_type", "headers", "parameters")
 
     def __init__(self, headers: dict[bytes, list[bytes]], body: bytes) -> None:
         self.headers = headers
         self.body = body
-        words = self.header(b"content-type").partition(b";")[0].lower().split(None, 1)
-        self.content_type = words[0] if words and b"/" in words[0] else b"text/plain"
+        self.content_type, self.parameters = _typed(self.header(b"content-type")[:_TYPE_BYTES])
 
     def header(self, name: bytes) -> bytes:
         values = self.headers.get(name)
         return values[0].strip() if values else b""
 
-    def parameter(self, name: bytes, header: bytes = b"content-type") -> bytes:
-        """A parameter's value, its RFC 2231 sections joined."""
-        value = self.header(header)
-        if name not in value.lower():
-            return b""
-        return b"".join(
-            unquote_to_bytes((quoted or bare).split(b"'")[-1]) if extended else quoted or bare
-            for key, extended, quoted, bare in _PARAMETER.findall(value)
-            if key.lower() == name
-        )
+    @property
+    def charset(self) -> bytes:
+        return self.parameters.get(b"charset", b"")
 
     def content(self, limit: int | None = None) -> bytes:
         """The body, or its first `limit` bytes, without the transfer encoding."""
@@ -100,15 +94,20 @@ def attached_messages(raw: bytes) -> list[bytes]:
 
 
 def filename(part: Part) -> str:
-    name = part.parameter(b"filename", b"content-disposition") or part.parameter(b"name")
-    return decode_header(name, b"")
+    _, disposition = _typed(part.header(b"content-disposition")[:_TYPE_BYTES])
+    name = disposition.get(b"filename") or part.parameters.get(b"name")
+    return decode_header(name, b"") if name else ""
 
 
 def decode_text(data: bytes, charset: bytes) -> str:
+    return webencodings.decode(data, _encoding(charset[:40]))[0]
+
+
+@lru_cache(maxsize=256)
+def _encoding(charset: bytes) -> webencodings.Encoding:
     encoding = webencodings.lookup(charset.decode("latin-1"))
     # Browsers show nothing for the charsets they call "replacement"; their ASCII is still text.
-    usable = encoding if encoding and encoding.name != "replacement" else webencodings.UTF8
-    return webencodings.decode(data, usable)[0]
+    return encoding if encoding and encoding.name != "replacement" else webencodings.UTF8
 
 
 def decode_header(value: bytes, charset: bytes) -> str:
@@ -119,6 +118,17 @@ def decode_header(value: bytes, charset: bytes) -> str:
         return value.decode()
     except UnicodeDecodeError:
         return decode_text(value, charset)
+
+
+@lru_cache(maxsize=256)
+def _typed(header: bytes) -> tuple[bytes, Mapping[bytes, bytes]]:
+    """The media type, and the parameters with their RFC 2231 sections joined."""
+    words = header.partition(b";")[0].lower().split(None, 1)
+    parameters: dict[bytes, bytes] = {}
+    for key, extended, quoted, bare in _PARAMETER.findall(header):
+        value = unquote_to_bytes((quoted or bare).split(b"'")[-1]) if extended else quoted or bare
+        parameters[key.lower()] = parameters.get(key.lower(), b"") + value
+    return words[0] if words and b"/" in words[0] else b"text/plain", parameters
 
 
 def _without_encoded_words(value: bytes) -> bytes:
@@ -176,7 +186,7 @@ def _is_message(part: Part) -> bool:
 
 def _children(part: Part, open_messages: bool) -> list[bytes]:
     if part.content_type.startswith(b"multipart/"):
-        boundary = part.parameter(b"boundary")
+        boundary = part.parameters.get(b"boundary", b"")
         pieces = (b"\n" + part.body).split(b"\n--" + boundary, MAX_PARTS + 1) if boundary else []
         sections: list[list[bytes]] = []
         for piece in pieces[1:]:

@@ -1,11 +1,12 @@
 """Gives tokens their positions, so that the rest is arithmetic on arrays."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, count, islice, pairwise
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from itertools import count, islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nbstore.models.counts import Positions
 
@@ -14,14 +15,24 @@ class Vocabulary:
     """Numbers tokens from 0, in the order in which it meets them."""
 
     def __init__(self) -> None:
-        self.tokens: list[str] = []
         self._positions: defaultdict[str, int] = defaultdict(count().__next__)
+        self._tokens: list[str] = []
+        self.position = self._positions.__getitem__
 
-    def locate(self, tokens: Iterable[str], how_many: int = -1) -> Positions:
-        positions = np.fromiter(map(self._positions.__getitem__, tokens), np.int32, how_many)
-        new = len(self._positions) - len(self.tokens)
-        self.tokens += list(islice(reversed(self._positions), new))[::-1]
-        return positions
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    @property
+    def tokens(self) -> list[str]:
+        new = len(self._positions) - len(self._tokens)
+        self._tokens += list(islice(reversed(self._positions), new))[::-1]
+        return self._tokens
+
+    def locate(self, tokens: Sequence[str]) -> Positions:
+        return np.fromiter(map(self.position, tokens), np.int32, len(tokens))
+
+    def spell(self, positions: NDArray[np.integer]) -> list[str]:
+        return list(map(self.tokens.__getitem__, positions.tolist()))
 
 
 class TokenLists(NamedTuple):
@@ -30,17 +41,6 @@ class TokenLists(NamedTuple):
     tokens: list[str]
     indexes: Positions
     bounds: list[int]
-
-    @classmethod
-    def of(cls, lists: Iterable[Sequence[str]]) -> Self:
-        vocabulary, bounds = Vocabulary(), [0]
-
-        def measured(tokens: Sequence[str]) -> Sequence[str]:
-            bounds.append(bounds[-1] + len(tokens))
-            return tokens
-
-        indexes = vocabulary.locate(chain.from_iterable(map(measured, lists)))
-        return cls(vocabulary.tokens, indexes, bounds)
 
     def per_message(self, flat: Positions) -> list[Positions]:
         return [flat[start:end] for start, end in pairwise(self.bounds)]
@@ -64,10 +64,10 @@ class LargeVocabulary:
         self._spelled: list[str] = []
 
     def locate(self, tokens: Sequence[str], indexes: Positions | slice = slice(None)) -> Positions:
-        positions = self._segment.locate(tokens, len(tokens))[indexes]
+        positions = self._segment.locate(tokens)[indexes]
         positions += self.size
         self._given_out.append(positions)
-        if len(self._segment.tokens) > self.SEGMENT:
+        if len(self._segment) > self.SEGMENT:
             self._put_away()
         return positions
 
@@ -79,7 +79,7 @@ class LargeVocabulary:
             for text, provisional in self._buckets.pop():
                 final[provisional] = merged.locate(_unjoined(text)) + self.size
             self._spelled.append(" ".join(merged.tokens))
-            self.size += len(merged.tokens)
+            self.size += len(merged)
         while self._given_out:
             positions = self._given_out.pop()
             positions[:] = final[positions]
@@ -92,12 +92,12 @@ class LargeVocabulary:
             yield tokens, slice(end - len(tokens), end)
 
     def _put_away(self) -> None:
-        tokens, self._segment = self._segment.tokens, Vocabulary()
+        segment, self._segment = self._segment, Vocabulary()
+        tokens = segment.tokens
         homes = np.fromiter(map(hash, tokens), np.int64, len(tokens)) % self.BUCKETS
         for home, bucket in enumerate(self._buckets):
             members = np.flatnonzero(homes == home).astype(np.int32)
-            text = " ".join(map(tokens.__getitem__, members.tolist()))
-            bucket.append((text, members + self.size))
+            bucket.append((" ".join(segment.spell(members)), members + self.size))
         self.size += len(tokens)
 
 

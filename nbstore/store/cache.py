@@ -30,8 +30,8 @@ class CachedCounts(Counts):
         self._holds_everything = False
 
     def locate(self, lists: TokenLists) -> list[Positions]:
-        positions = self.vocabulary.locate(lists.tokens, len(lists.tokens))
-        if (size := len(self.vocabulary.tokens)) > len(self.changed):
+        positions = self.vocabulary.locate(lists.tokens)
+        if (size := len(self.vocabulary)) > len(self.changed):
             self.table, self.changed, self._loaded = (
                 _widened(array, size * 3 // 2 + 1000)
                 for array in (self.table, self.changed, self._loaded)
@@ -52,10 +52,10 @@ class CachedCounts(Counts):
             return
         if len(messages) > 1:
             wanted = np.unique(wanted)
-        if rows := session.among(FETCH, self.spell(wanted)):
+        if rows := session.among(FETCH, self.vocabulary.spell(wanted)):
             tokens, *columns = zip(*rows, strict=True)
             try:
-                self.table[:, self.vocabulary.locate(tokens, len(tokens))] = columns
+                self.table[:, self.vocabulary.locate(tokens)] = columns
             except (ValueError, TypeError, OverflowError):
                 raise DamagedCountsError(session.backend.name) from None
         self._loaded[wanted] = True
@@ -68,14 +68,11 @@ class CachedCounts(Counts):
             raise DamagedCountsError(session.backend.name)
         in_use = columns.any(axis=0)
         if not in_use.all():
-            session.among(_DELETE, self.spell(changed[~in_use]))
+            session.among(_DELETE, self.vocabulary.spell(changed[~in_use]))
             changed, columns = changed[in_use], columns[:, in_use]
-        rows = list(zip(self.spell(changed), *columns.tolist(), strict=True))
+        rows = list(zip(self.vocabulary.spell(changed), *columns.tolist(), strict=True))
         rows.sort(key=_TOKEN)  # In order, each page of the table is visited once.
         session.upsert(schema.tokens, rows)
-
-    def spell(self, positions: NDArray[Any]) -> list[str]:
-        return list(map(self.vocabulary.tokens.__getitem__, positions.tolist()))
 
 
 def _widened(array: NDArray[Any], size: int) -> NDArray[Any]:

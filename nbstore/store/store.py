@@ -89,7 +89,7 @@ class Store(Session):
 
     def trim_cache(self) -> None:
         """Keep memory bounded. Positions from before this call mean nothing after it."""
-        if len(self.counts.vocabulary.tokens) > self._cache_size:
+        if len(self.counts.vocabulary) > self._cache_size:
             self.counts = CachedCounts(self.counts.totals)
 
     def load(self, messages: list[Positions]) -> None:

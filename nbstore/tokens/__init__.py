@@ -1,0 +1,14 @@
+"""From excerpts to their distinct tokens. No token holds a space.
+
+Counts must equal a recount of the stored excerpts, so any change to the result raises VERSION.
+"""
+
+from nbstore.tokens import adaptive, textbook
+from nbstore.tokens.tokenizer import Tokenizer
+
+VERSION = 1
+
+TOKENIZERS = {
+    "adaptive": Tokenizer(adaptive.words_of, adaptive.tokens_of),
+    "textbook": Tokenizer(textbook.words_of, textbook.tokens_of),
+}
