@@ -25,7 +25,8 @@ class Refusal(Exception):
         self.code = code
 
     def reply(self) -> bytes:
-        return f"SPAMD/1.0 {self.code} {self}\r\n\r\n".encode()
+        # spamc ignores the code of a reply that ends properly, and calls a lost label learned.
+        return f"SPAMD/1.0 {self.code} {self}\r\n".encode()
 
 
 class Request(NamedTuple):

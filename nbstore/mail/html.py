@@ -1,8 +1,9 @@
 """The text of an HTML part as its reader sees it."""
 
 import re
+from itertools import islice
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 # The parser's time grows with the square of the nesting depth, so it gets this much at a time.
 _SLICE = re.compile(r".{1,100000}[^<]*", re.S)
@@ -44,12 +45,16 @@ def _shown(html: str, hidden: list[str]) -> str:
     for node in tree.css(",".join(f'[style*="{hint}" i]' for hint in hints)) if hints else ():
         style = node.attrs["style"] or ""
         # Layouts set size 0 on a container and a real size inside it.
-        if _HIDING.search(style) or (_NO_SIZE.search(style) and not node.css_first("* [style]")):
+        if _HIDING.search(style) or (_NO_SIZE.search(style) and not _has_styled_content(node)):
             doomed.append(node)
     for node in doomed:
         if node.tag not in ("html", "body"):
             node.decompose(recursive=False)
     return tree.root.text() if tree.root else ""
+
+
+def _has_styled_content(node: LexborNode) -> bool:
+    return any("style" in inner.attrs for inner in islice(node.traverse(), 1, None))
 
 
 def _hiding_selectors(sheet: str) -> list[str]:

@@ -36,7 +36,9 @@ def looks_like_table(start: str) -> bool:
     if len(lines) < 2:
         return False
     labelled = sum(bool(re.search(_CELL.format("|".join(LABELS)), line)) for line in lines)
-    has_header = re.search(_CELL.format("|".join(_TEXT_NAMES)), lines[0])
+    # A header below a title counts only if labels bear it out.
+    top = "\n".join(lines[: 5 if labelled >= 2 else 1])
+    has_header = re.search(_CELL.format("|".join(_TEXT_NAMES)), top)
     return bool(has_header) or labelled >= max(2, len(lines) * 0.6)
 
 

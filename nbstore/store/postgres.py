@@ -58,6 +58,7 @@ class Postgres(Backend):
             url,
             poolclass=NullPool,
             isolation_level="AUTOCOMMIT",
+            use_native_hstore=False,
             connect_args={
                 "connect_timeout": math.ceil(min(timeout, 10)),
                 "client_encoding": "utf8",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from nbstore.store import schema
 from nbstore.store.backend import Among
@@ -40,6 +40,7 @@ class Record(NamedTuple):
 
 _c = schema.messages.c
 _BY_DIGEST = select(schema.messages).where(Among(_c.digest))
+_DELETE = delete(schema.messages).where(Among(_c.digest))
 _KNOWN = select(_c.digest).where(Among(_c.digest), _c.state != UNDONE)
 _FROM_DIGEST = select(schema.messages).where(_c.digest >= bindparam("start")).order_by(_c.digest)
 _BY_PREFIX = _FROM_DIGEST.where(_c.digest < bindparam("end")).limit(2)
@@ -85,6 +86,8 @@ def versions(session: Session) -> Iterable[tuple[int, int, int]]:
 
 
 def save(session: Session, records: Sequence[Record]) -> None:
+    # A row that shrank in place would keep its space, but a deleted one gives it back.
+    session.among(_DELETE, [record.digest for record in records if record.excerpt is None])
     session.upsert(schema.messages, records)
 
 

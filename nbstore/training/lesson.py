@@ -91,7 +91,7 @@ class Lesson:
         for digest, (message, positions) in self.pending.items():
             state = LABELS[bool(message.is_spam)]
             old = stored.get(digest) or Record(
-                number + 1, digest, UNDONE, None, 0, 0, 0, None, None
+                number + 1, digest, UNDONE, None, 0.0, 0, 0, None, None
             )
             outcome = self._outcome(old, state, message.excerpt is not None)
             outcomes[outcome] += 1

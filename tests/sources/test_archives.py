@@ -8,7 +8,7 @@ import zstandard
 
 from nbstore.errors import SourceError
 from nbstore.sources import archives, content, read
-from tests.sources.helpers import contents, mail, mbox, outcomes, write
+from tests.helpers import contents, mail, mbox, outcomes, write
 
 
 def tar(files, compression=""):

@@ -7,7 +7,7 @@ import pytest
 
 from nbstore.errors import SourceError
 from nbstore.sources import corpora, read
-from tests.sources.helpers import contents, mail
+from tests.helpers import contents, mail
 from tests.sources.test_archives import tar
 
 ARCHIVE = tar({"spam/1": mail()}, "bz2")
@@ -85,7 +85,7 @@ def test_offline_the_error_says_how_to_import_from_disk(monkeypatch):
 def test_the_sample_needs_no_network():
     (path,) = corpora.fetch("sample")
     labels = [message.is_spam for message in read(path, labelled=True)]
-    assert labels == [line.startswith(b"spam") for line in path.read_bytes().splitlines()]
+    assert labels == [line.startswith(b"spam") for line in path.read_bytes().splitlines()[1:]]
 
 
 def test_an_unknown_corpus_lists_the_known_ones():

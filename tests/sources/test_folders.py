@@ -2,7 +2,7 @@ import os
 
 from nbstore.message import Message, Skipped
 from nbstore.sources import read
-from tests.sources.helpers import contents, mail, outcomes, write
+from tests.helpers import contents, mail, outcomes, write
 
 
 def test_a_walk_is_sorted_and_passes_over_what_is_no_message(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.sources.helpers import ENVELOPE, contents, mail, mbox, outcomes, write
+from tests.helpers import ENVELOPE, contents, mail, mbox, outcomes, write
 
 
 def test_the_nearest_folder_that_says_so_gives_the_label(tmp_path):

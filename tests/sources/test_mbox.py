@@ -1,7 +1,7 @@
 import pytest
 
 from nbstore.sources import mbox as splitter
-from tests.sources.helpers import ENVELOPE, contents, mail, mbox, outcomes, write
+from tests.helpers import ENVELOPE, contents, mail, mbox, outcomes, write
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from nbstore.errors import SourceError
 from nbstore.message import MAX_MESSAGE_BYTES, Message, Skipped
 from nbstore.sources import Folder, read, survey
-from tests.sources.helpers import ENVELOPE, contents, mail, mbox, outcomes, write
+from tests.helpers import ENVELOPE, contents, mail, mbox, outcomes, write
 from tests.sources.test_archives import tar, zipped
 
 
@@ -26,7 +26,7 @@ from tests.sources.test_archives import tar, zipped
         (b"\r\n\n" + mail(), mail()),
         (mail("café").decode().encode("utf-16"), mail("café")),
         (mail().decode().encode("utf-16-be"), mail()),
-        (gzip.compress(mail()), mail()),
+        (gzip.compress(mail(), mtime=0), mail()),
         (b"Subject: hi\r\nno blank line", b"Subject: hi\r\nno blank line"),
         (b"Replied: today\n" + ENVELOPE + mail(), b"Replied: today\n" + ENVELOPE + mail()),
         (b"Note: call me", "Note: call me"),

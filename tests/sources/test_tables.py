@@ -5,7 +5,7 @@ import pytest
 from nbstore.errors import SourceError
 from nbstore.message import Message
 from nbstore.sources import Columns, read
-from tests.sources.helpers import contents, outcomes, write
+from tests.helpers import contents, outcomes, write
 
 ROWS = [("Win £5, now", True), ("See you at the café", False)]
 CSV = 'text,label\n"Win £5, now",spam\nSee you at the café,ham\n'

@@ -1,0 +1,33 @@
+from tests.helpers import SPAM, Command, execute, mails
+
+
+def test_check_fails_on_a_mismatch_until_a_retrain(trained, nbstore, path):
+    execute(path, "UPDATE tokens SET ham = 7 WHERE token = 'prize'")
+    assert "differ from a recount" in nbstore.fails("check")
+    assert nbstore.run("retrain", "--quiet") == (b"", "")
+    assert nbstore.json("check")["ok"]
+    assert nbstore.json("stats")["last_retrain"]
+
+
+def test_a_failed_gate_has_a_status_of_its_own(trained, nbstore):
+    trained.label(mails(30, 500, is_spam=True), False)
+    assert "as it was" in nbstore.fails("retrain", "--min-auc", "99.9%", "-q", status=3)
+    assert nbstore.json("retrain", "--keep", 100, "--dry-run")["swapped"] is False
+    assert "Expired 50 messages" in nbstore("retrain", "--keep", 100)
+
+
+def test_thresholds_are_set_by_hand(trained, nbstore):
+    assert nbstore.json("thresholds", "--spam", 900) == {"spam_threshold": 900, "ham_threshold": -1}
+    assert trained.classify(SPAM).verdict == "unsure"
+    assert "not above" in nbstore.fails("thresholds", "--ham", 901, status=2)
+    nbstore("thresholds", "--reset")
+    assert trained.classify(SPAM).verdict == "spam"
+
+
+def test_backup_replaces_only_with_force(trained, nbstore, tmp_path):
+    copy = tmp_path / "copy.db"
+    copy.write_text("precious")
+    assert "--force" in nbstore.fails("backup", copy)
+    assert copy.read_text() == "precious"
+    nbstore("backup", copy, "--force")
+    assert Command(copy).json("check")["messages"] == 120

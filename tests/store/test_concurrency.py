@@ -1,0 +1,92 @@
+import multiprocessing
+import random
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+
+from nbstore import BusyError, Classifier, Message
+from tests.helpers import SPAM, Command, everything, mails, write_locked, write_mailboxes
+
+
+def label_some(location, start):
+    with Classifier(location) as classifier:
+        return sum(classifier.train(message).learned for message in mails(25, start))
+
+
+def classify_some(location):
+    with Classifier(location) as classifier:
+        return {classifier.classify(SPAM).verdict for _ in range(200)}
+
+
+def stored(location):
+    with Classifier(location) as classifier:
+        result = classifier.check()
+    assert result.faults == []
+    return result.messages
+
+
+def test_writers_readers_an_import_and_retrains_run_at_once(classifier, location, tmp_path):
+    classifier.import_messages(mails(120))
+    nbstore, source = Command(location), write_mailboxes(tmp_path / "mail", mails(2500, 5000))
+    with ProcessPoolExecutor(6, multiprocessing.get_context("spawn")) as pool:
+        jobs = [nbstore.start("import", source), nbstore.start("retrain"), nbstore.start("retrain")]
+        writers = [pool.submit(label_some, location, 1000 + 25 * n) for n in range(4)]
+        readers = [pool.submit(classify_some, location) for _ in range(2)]
+    assert [(job.communicate()[1], job.returncode) for job in jobs] == [(b"", 0)] * 3
+    assert [writer.result() for writer in writers] == [25] * 4
+    assert [reader.result() for reader in readers] == [{"spam"}] * 2
+    assert stored(location) == 120 + 2500 + 100
+
+
+def test_threads_share_one_classifier(classifier, location):
+    def work(message):
+        return classifier.train(message).learned, classifier.predict(message) >= 0
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(work, mails(100))) == {(1, True)}
+    assert stored(location) == 100
+
+
+def test_eight_processes_create_one_model_at_once(location):
+    jobs = [Command(location).start("label", "spam", "--text", f"text {n}") for n in range(8)]
+    complaints = b"".join(job.communicate()[1] for job in jobs)
+    assert [job.returncode for job in jobs] == [0] * 8, complaints
+    assert complaints.count(b"created a new model") == 1
+    assert stored(location) == 8
+
+
+def test_a_wait_past_the_timeout_is_a_clear_error_and_readers_go_on(classifier, location):
+    with write_locked(location), Classifier(location, timeout=0.05) as waiting:
+        with pytest.raises(BusyError):
+            waiting.train(Message("new", True))
+        arguments = "--timeout", 0.05, "label", "spam", "--text", "new"
+        assert "stayed locked for 0.05 s" in Command(location).fails(*arguments, status=75)
+        assert waiting.classify("new").verdict == "unsure"
+    assert stored(location) == 0
+
+
+def test_a_killed_job_leaves_a_sound_model_and_can_be_run_again(location, tmp_path):
+    nbstore, source = Command(location), write_mailboxes(tmp_path / "mail", mails(6000))
+    draw = random.Random(0)
+    for arguments in (["import", source], ["retrain"], ["label", "ham", source / "spam.mbox"]) * 2:
+        job = nbstore.start(*arguments)
+        time.sleep(draw.uniform(0.4, 1.2))
+        job.kill()
+        job.communicate()  # Its pipes close only when its workers have gone too.
+        stored(location)
+        nbstore(*arguments)
+    assert stored(location) == nbstore.json("stats")["ham_messages"] == 6000
+
+
+def test_a_full_disk_is_a_clear_error_and_loses_nothing(trained, nbstore, path, tmp_path):
+    source, before = write_mailboxes(tmp_path / "mail", mails(1000)), everything(path)
+    room = (path.stat().st_size + 20_000,) * 2
+    complaint = nbstore.fails(
+        "import", source, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, room)
+    )
+    assert "disk is full" in complaint
+    assert everything(path) == before
+    assert nbstore.json("import", source)["learned"] == 880
+    assert stored(path) == 1000
