@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 MAX_MESSAGE_BYTES = 150 * 2**20
 
@@ -15,6 +15,10 @@ class Message:
     is_spam: bool | None = None
     id: str | None = None
     source: str = ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Three times as fast as the default, on the way to a worker.
+        return Message, (self.content, self.is_spam, self.id, self.source)
 
 
 @dataclass(slots=True)

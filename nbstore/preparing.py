@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nbstore import tokens
 from nbstore.errors import MessageError, TokenizerError
-from nbstore.mail.excerpt import excerpt_of, opened, pack, unpack
+from nbstore.mail.excerpt import Excerpt, excerpt_of, opened, pack, unpack
 from nbstore.mail.identity import SHORT_ID_LENGTH, digest
 from nbstore.mail.mime import Part
 from nbstore.message import Item, Message, Skipped
@@ -53,18 +53,26 @@ def prepare(
     tokenize, whole = tokenizer(settings), settings.model == "textbook"
     identified = [_identify(item) for item in items]
     unread = known([item.digest for item, _ in identified if isinstance(item, Prepared)])
-    results, excerpts = [], []
-    for item, content in identified:
-        if isinstance(item, Prepared):
-            try:
-                excerpt = {} if item.digest in unread else excerpt_of(content, whole=whole)
-                excerpts.append(excerpt)
-                if keep_excerpts and item.digest not in unread:
-                    item = Prepared(*item[:3], pack(excerpt))
-            except MessageError as error:
-                item = Skipped(item.source, str(error))
-        results.append(item)
-    return Chunk(results, tokenize(excerpts))
+    read = [_read(*pair, unread, whole) for pair in identified]
+    # A step at a time for the whole chunk, which keeps that step's code in the processor's cache.
+    results = [
+        Prepared(*item[:3], pack(excerpt))
+        if keep_excerpts and isinstance(item, Prepared) and item.digest not in unread
+        else item
+        for item, excerpt in read
+    ]
+    return Chunk(results, tokenize(e for item, e in read if isinstance(item, Prepared)))
+
+
+def _read(
+    item: Prepared | Skipped, content: Part | str, unread: Container[str], whole: bool
+) -> tuple[Prepared | Skipped, Excerpt]:
+    if isinstance(item, Skipped) or item.digest in unread:
+        return item, {}
+    try:
+        return item, excerpt_of(content, whole=whole)
+    except MessageError as error:
+        return Skipped(item.source, str(error)), {}
 
 
 def identify(items: Iterable[Item]) -> Iterable[Prepared | Skipped]:

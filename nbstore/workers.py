@@ -6,10 +6,15 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from nbstore.errors import NbstoreError, SourceError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -63,29 +68,53 @@ def _chunks(
         yield chunk, size
 
 
+@dataclass
+class _Task:
+    chunk: list[Any]
+    size: int
+    future: "Future[Any]"
+
+
 def _in_workers(
     job: Callable[[list[Item]], Result], chunks: Iterator[tuple[list[Item], int]], workers: int
 ) -> Iterator[Result]:
+    """This process is one of the workers: more processes than cores evict each other's caches."""
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
     from multiprocessing import get_context
 
+    def next_result() -> Any:
+        for task in pending:
+            if pending[0].future.done():
+                break
+            if task.future.cancel():  # Nobody has started on it, so do it rather than wait.
+                task.future = Future()
+                task.future.set_result(job(task.chunk))
+        return pending.popleft().future.result()
+
     # A forked worker has the job and the imports already, and starts in milliseconds.
-    pool = ProcessPoolExecutor(workers, get_context("fork"), _start_worker, (job,))
-    pending: deque[tuple[Future[Result], int]] = deque()
+    pool = ProcessPoolExecutor(workers - 1, get_context("fork"), _start_worker, (job,))
+    _widen_pipes(pool)
+    pending: deque[_Task] = deque()
     try:
         for chunk, size in chunks:
-            pending.append((pool.submit(_run_job, chunk), max(size, CHUNK_BYTES)))
-            while pending and (
-                pending[0][0].done()
-                or sum(size for _, size in pending) > CHUNKS_AHEAD * CHUNK_BYTES
-            ):
-                yield pending.popleft()[0].result()
+            pending.append(_Task(chunk, max(size, CHUNK_BYTES), pool.submit(_run_job, chunk)))
+            while sum(task.size for task in pending) > CHUNKS_AHEAD * CHUNK_BYTES:
+                yield next_result()
         while pending:
-            yield pending.popleft()[0].result()
+            yield next_result()
     except BrokenExecutor:
         raise NbstoreError("a worker process was killed, perhaps for lack of memory") from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _widen_pipes(pool: Any) -> None:
+    """Where the system allows it, so that a worker need not wait for this process to read."""
+    import fcntl
+
+    with suppress(AttributeError, OSError):
+        for queue in (pool._call_queue, pool._result_queue):
+            fcntl.fcntl(queue._reader, fcntl.F_SETPIPE_SZ, 2**20)
 
 
 def _start_worker(job: Callable[[Any], Any]) -> None:

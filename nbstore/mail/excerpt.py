@@ -14,7 +14,7 @@ from nbstore.message import MAX_MESSAGE_BYTES
 Excerpt: TypeAlias = dict[str, str]
 """Decoded text by field: a header's name, or `text`, `link`, `file` or `part`."""
 
-TEXT_LENGTH = 4_000
+TEXT_LENGTH = 2_000
 FIELD_LENGTH = 300
 READ_BYTES = 2**21
 
@@ -26,9 +26,10 @@ _HEADERS = {
         *("x-mailer", "user-agent", "list-id", "precedence", "organization", "x-priority"),
     )
 }
-_MAX_REPEATS = 4
+_MAX_REPEATS = 3
 _MAX_ITEMS = 30
 _MAX_TEXTS = 8
+_UNFOLDED = bytes.maketrans(b"\t\n", b"  ")
 _LINK = re.compile(r"""://([^\s"'<>]+)""")
 _WEB_ADDRESS = re.compile(r"http(?<!\whttp)s?://\S+")
 _INVISIBLE = re.compile(
@@ -56,7 +57,9 @@ def excerpt_of(content: mime.Part | str, *, whole: bool = False) -> Excerpt:
     for raw_name, name in _HEADERS.items():
         if values := content.headers.get(raw_name):
             # A tab parts repeats of the header, so none may stay inside one.
-            joined = b"\t".join([b" ".join(v[:1000].split()) for v in values[:_MAX_REPEATS]])
+            joined = b"\t".join(
+                [v[:1000].translate(_UNFOLDED).strip() for v in values[:_MAX_REPEATS]]
+            )
             excerpt[name] = mime.decode_header(joined, charset)
     return excerpt | _body_fields(content)
 
@@ -99,19 +102,21 @@ def visible(text: str) -> str:
     return text if text.isascii() else _INVISIBLE.sub("", text)
 
 
-def _condensed(text: str, length: int) -> str:
-    """At most `length` characters, chosen so that padding cannot push the rest out."""
+def _condensed(text: str, length: int, reach: int = 0) -> str:
+    """At most `length` characters of its two ends, chosen so that padding cannot fill them."""
     if len(text) <= length:
         return text.strip()
-    words = visible(text).split()
-    text = " ".join(words)
-    if len(text) <= length:
-        return text
-    # The opening stays readable, for review. After it each word counts once.
-    opening = len(text[: length // 8].split()) - 1
-    text = " ".join([*words[:opening], *dict.fromkeys(words[opening:])])
-    ending = length // 4
-    return text if len(text) <= length else f"{text[: length - ending - 1]} {text[-ending:]}"
+    reach = reach or 3 * length // 2
+    is_cut = len(text) > 2 * reach
+    words = visible(f"{text[:reach]} {text[-reach:]}" if is_cut else text).split()
+    if len(kept := " ".join(words)) > length:
+        # The opening stays readable, for review. After it each word counts once.
+        opening = len(kept[: length // 4].split()) - 1
+        kept = " ".join([*words[:opening], *dict.fromkeys(words[opening:])])
+    if len(kept) > length:
+        ending = length * 2 // 5
+        return f"{kept[: length - ending - 1]} {kept[-ending:]}"
+    return _condensed(text, length, 8 * reach) if is_cut else kept
 
 
 class _Codec(threading.local):

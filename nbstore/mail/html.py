@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 _SLICE = re.compile(r".{1,100000}[^<]*", re.S)
 _NOT_SHOWN = re.compile(r"<(?:!--.*?(?:-->|\Z)|(style|script)\b(.*?)(?:</\1\s*>|\Z))", re.S | re.I)
 _WORD_BREAK = re.compile(
-    r"<(?=/?(?:[pP]\b|[bBhH][rR1-6]|[dD][iI]|[tT][dDhHrRiI]|[lL][iI]|[oO][pP]))"
+    r"<(?=/?+(?:[pP]\b|[bBhH][rR1-6]|[dD][iI]|[tT][dDhHrRiI]|[lL][iI]|[oO][pP]))"
 )
 _HIDING = re.compile(
     r"display\s*:\s*none|visibility\s*:\s*hidden|(?<![-\w])opacity\s*:\s*0(?![.\d]*[1-9])", re.I

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +41,9 @@ class TokenLists(NamedTuple):
     tokens: list[str]
     indexes: Positions
     bounds: list[int]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_text, (" ".join(self.tokens), self.indexes, self.bounds)
 
     def per_message(self, flat: Positions) -> list[Positions]:
         return [flat[start:end] for start, end in pairwise(self.bounds)]
@@ -99,6 +102,10 @@ class LargeVocabulary:
             members = np.flatnonzero(homes == home).astype(np.int32)
             bucket.append((" ".join(segment.spell(members)), members + self.size))
         self.size += len(tokens)
+
+
+def _from_text(text: str, indexes: Positions, bounds: list[int]) -> TokenLists:
+    return TokenLists(_unjoined(text), indexes, bounds)
 
 
 def _unjoined(text: str) -> list[str]:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,6 +30,7 @@ _PRAGMAS = (
     # Spilling locks readers out for the rest of a transaction, so it waits for 200 MB of changes.
     "cache_spill = 50000",
 )
+_BLOCK_ROWS = 50
 _CAUSES = {
     sqlite3.SQLITE_CORRUPT: "is damaged; restore it from a backup",
     sqlite3.SQLITE_NOTADB: "is not an SQLite database, or its start is damaged",
@@ -47,8 +49,12 @@ def _among(among: Among, compiler: SQLCompiler, **options: Any) -> str:
 
 
 @cache
-def _upsert_sql(table: Table, add: bool) -> str:
-    return str(on_conflict(insert(table), add).compile(dialect=dialect()))
+def _upsert_sql(table: Table, add: bool) -> tuple[str, str]:
+    """For one row, and for a block of them."""
+    # OR FAIL spares SQLite a journal for each statement. A failure ends the transaction anyway.
+    sql = str(on_conflict(insert(table).prefix_with("OR FAIL"), add).compile(dialect=dialect()))
+    row = f"({', '.join('?' * len(table.c))})"
+    return sql, sql.replace(row, ", ".join([row] * _BLOCK_ROWS))
 
 
 class SQLite(Backend):
@@ -117,7 +123,12 @@ class SQLite(Backend):
         self._patiently(driver, "COMMIT")
 
     def upsert(self, driver: Driver, table: Table, rows: Sequence[Row], add: bool) -> None:
-        driver.executemany(_upsert_sql(table, add), rows)
+        for_one, for_block = _upsert_sql(table, add)
+        odd = len(rows) % _BLOCK_ROWS
+        driver.executemany(for_one, rows[:odd])
+        if len(rows) > odd:
+            values = [chain.from_iterable(rows[odd:])] * (_BLOCK_ROWS * len(table.c))
+            driver.executemany(for_block, zip(*values, strict=True))
 
     def table_names(self, driver: Driver) -> set[str]:
         return {name for (name,) in driver.execute("SELECT tbl_name FROM sqlite_master")}

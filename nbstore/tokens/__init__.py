@@ -9,6 +9,6 @@ from nbstore.tokens.tokenizer import Tokenizer
 VERSION = 1
 
 TOKENIZERS = {
-    "adaptive": Tokenizer(adaptive.words_of, adaptive.tokens_of),
-    "textbook": Tokenizer(textbook.words_of, textbook.tokens_of),
+    "adaptive": Tokenizer(adaptive.words_of, adaptive.reader_of),
+    "textbook": Tokenizer(textbook.words_of, lambda field: textbook.tokens_of),
 }

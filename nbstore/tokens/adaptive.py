@@ -5,6 +5,7 @@ import string
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from operator import add
+from typing import Any
 
 from nbstore.mail.excerpt import Excerpt, visible
 
@@ -38,8 +39,8 @@ _PLAIN_LETTERS = {
 }
 _STYLED = re.compile(f"[{''.join(_PLAIN_LETTERS).replace('x', '')}]")
 _PUNCTUATION, _SPACES = string.punctuation.encode(), string.whitespace.encode()
-_ALPHANUMERIC = re.compile(r"[A-Za-z0-9]+")
-_HOP_DETAIL = re.compile(r";[^\t]*| id [^\s;]+")
+_EXES = bytes(ord("x") if bytes([byte]).isalnum() else byte for byte in range(256))
+_HOP_DATE, _HOP_ID = re.compile(rb";[^\t]*"), re.compile(rb" id +\S+")
 _PATH_WORD = re.compile(r"[/.?&]([a-z]{2,12})(?=[/.?=]|\Z)")
 
 
@@ -47,35 +48,37 @@ def words_of(excerpt: Excerpt) -> Iterator[tuple[str, Sequence[Word]]]:
     for field, value in excerpt.items():
         if not value:
             continue
-        if field == "received":
-            value = _HOP_DETAIL.sub("", value)
-        elif field == "message-id":
-            yield field, _id_pattern(value)
-            value = value.partition("@")[2].replace(".", " ")
-        data = value.encode(errors="surrogatepass")
-        if field in ("link", "part"):
-            yield field, data.split()
+        data = value.encode("utf-8", "surrogatepass")
+        if field not in _READERS:
+            yield field, data.translate(_NAMES).split()
         elif field in _PROSE_FIELDS:
-            words = data.translate(_WORDS).split()
-            yield field, words
-            absent = _PUNCTUATION.translate(None, data)
-            yield field, _PUNCTUATION.translate(None, absent).decode()
+            words: list[Any] = data.translate(_WORDS).split()
             if field == "text" and words:
                 length = len(data.translate(None, _SPACES)) + len(words)  # However it is spaced.
-                yield field, [f"length:{1 << length.bit_length() - 1}+"]
+                words.append(f"length:{1 << length.bit_length() - 1}+")
+            absent = _PUNCTUATION.translate(None, data)
+            words += _PUNCTUATION.translate(None, absent).decode()
+            yield field, words
+        elif field == "received":
+            yield field, _HOP_ID.sub(b"", _HOP_DATE.sub(b"", data)).translate(_NAMES).split()
+        elif field == "message-id":
+            local, _, host = data.partition(b"@")
+            labels = host.replace(b".", b" ").translate(_NAMES).split()
+            yield field, [b"@" + local.translate(_EXES), *labels]
         else:
-            yield field, data.translate(_NAMES).split()
+            yield field, data.split()
 
 
-def tokens_of(field: str, word: Word) -> list[str]:
-    if isinstance(word, bytes):
-        tokens = _READERS.get(field, _names)(word.decode(errors="ignore"))
-    else:
-        tokens = [word]
-    if field == "text":
-        return tokens
-    named = [f"{field}:{token}" for token in tokens]
-    return tokens + named if field == "subject" else named
+def reader_of(field: str) -> Callable[[Word], list[str]]:
+    read, name = _READERS.get(field, _names), f"{field}:".__add__
+
+    def tokens_of(word: Word) -> list[str]:
+        tokens = [word] if isinstance(word, str) else read(word.decode("utf-8", "ignore"))
+        if field == "text":
+            return tokens
+        return [*tokens, *map(name, tokens)] if field == "subject" else [*map(name, tokens)]
+
+    return tokens_of
 
 
 def _plain(word: str, table: bytes) -> list[str]:
@@ -115,7 +118,7 @@ def _shapes(word: str) -> tuple[str, ...]:
 def _names(text: str) -> list[str]:
     """Words, host names and the halves of addresses."""
     return [
-        name if sum(map(str.isdigit, name)) < 5 else "(code)"
+        name if name.isalpha() or sum(map(str.isdigit, name)) < 5 else "(code)"
         for name in _plain(text, _NAMES)
         if len(name) <= _LONGEST_NAME
     ]
@@ -129,10 +132,12 @@ def _hop(text: str) -> list[str]:
     ]
 
 
-def _id_pattern(message_id: str) -> list[str]:
-    """It tells the program that made the id."""
-    pattern = _ALPHANUMERIC.sub(lambda run: str(len(run[0])), message_id.partition("@")[0])
-    return [piece for piece in pattern[:20].split() if piece.isprintable() and piece.isascii()]
+def _id_piece(piece: str) -> list[str]:
+    """A label of the host, or behind an @ the pattern that tells which program made the id."""
+    if not piece.startswith("@"):
+        return _names(piece)
+    pattern = re.sub("x+", lambda run: str(len(run[0])), piece[1:])
+    return [part for part in pattern[:20].split() if part.isprintable() and part.isascii()]
 
 
 def _link(link: str) -> list[str]:
@@ -154,6 +159,7 @@ _PROSE_FIELDS = ("text", "subject", "file")
 _READERS: dict[str, Callable[[str], list[str]]] = {
     **dict.fromkeys(_PROSE_FIELDS, _prose),
     "received": _hop,
+    "message-id": _id_piece,
     "link": _link,
     "part": _part_kind,
 }

@@ -12,6 +12,6 @@ def words_of(excerpt: Excerpt) -> list[tuple[str, list[str]]]:
     return [("text", _WORD.findall(excerpt.get("subject", excerpt.get("text", "")).lower()))]
 
 
-def tokens_of(field: str, word: str) -> list[str]:
+def tokens_of(word: str) -> list[str]:
     # Database keys have a size limit; the digest keeps long words distinct.
     return [word if len(word) <= 200 else f"{word[:100]}~{sha256(word.encode()).hexdigest()}"]

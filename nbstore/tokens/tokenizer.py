@@ -1,8 +1,8 @@
 """Applies a model's token rules. Mail repeats its words, so each word's tokens are remembered."""
 
 import os
+import struct
 import threading
-from array import array
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import Any
@@ -13,21 +13,25 @@ from nbstore.mail.excerpt import Excerpt
 from nbstore.models.counts import Positions
 from nbstore.models.vocabulary import TokenLists, Vocabulary
 
-MEMORY_BYTES = 24 * 2**20
+Reader = Callable[[Any], Iterable[str]]
+"""From one word to its tokens."""
+
+MEMORY_BYTES = 40 * 2**20
 _BYTES_AN_ENTRY = 100
+_PACK = struct.Struct("i").pack
 
 
 class Tokenizer:
-    """`words_of` cuts an excerpt's fields into words, and `tokens_of` reads one word of a field."""
+    """`words_of` cuts an excerpt's fields into words, and `reader_of` gives a field its Reader."""
 
     _scratch: Positions
 
     def __init__(
         self,
         words_of: Callable[[Excerpt], Iterable[tuple[str, Iterable[Any]]]],
-        tokens_of: Callable[[str, Any], Iterable[str]],
+        reader_of: Callable[[str], Reader],
     ) -> None:
-        self._words_of, self._tokens_of = words_of, tokens_of
+        self._words_of, self._reader_of = words_of, reader_of
         self._start_afresh()
         os.register_at_fork(after_in_child=self._start_afresh)
 
@@ -36,25 +40,22 @@ class Tokenizer:
             messages = list(map(self._numbers, excerpts))
             distinct = numbers = np.concatenate(messages or [np.empty(0, np.intp)])
             if len(messages) > 1:
-                distinct = self._distinct(numbers)
+                # In order of age they lie in order in memory, here and wherever they are located.
+                distinct = np.sort(self._distinct(numbers))
             self._scratch[distinct] = np.arange(len(distinct))
             tokens, indexes = self._vocabulary.spell(distinct), self._scratch[numbers]
-            if self._word_bytes + _BYTES_AN_ENTRY * len(self._vocabulary) > MEMORY_BYTES:
+            word_bytes = sum(lexicon.size for lexicon in self._lexicons.values())
+            if word_bytes + _BYTES_AN_ENTRY * len(self._vocabulary) > MEMORY_BYTES:
                 self._forget()
         return TokenLists(tokens, indexes, [0, *accumulate(map(len, messages))])
 
     def _numbers(self, excerpt: Excerpt) -> Any:
         packed: list[bytes] = []
         for field, words in self._words_of(excerpt):
-            if field not in self._lexicons:
-                self._lexicons[field] = _Lexicon(field, self._read)
-            packed += map(self._lexicons[field].__getitem__, words)
+            if (lexicon := self._lexicons.get(field)) is None:
+                lexicon = self._lexicons[field] = _Lexicon(self._reader_of(field), self._vocabulary)
+            packed += map(lexicon.__getitem__, words)
         return self._distinct(np.frombuffer(b"".join(packed), np.int32).astype(np.intp))
-
-    def _read(self, field: str, word: Any) -> bytes:
-        packed = array("i", map(self._vocabulary.position, self._tokens_of(field, word))).tobytes()
-        self._word_bytes += _BYTES_AN_ENTRY + len(word) + len(packed)
-        return packed
 
     def _distinct(self, numbers: Any) -> Any:
         """In the order of their last appearance, which other messages have no part in."""
@@ -72,15 +73,17 @@ class Tokenizer:
         self._vocabulary = Vocabulary()
         self._lexicons: dict[str, _Lexicon] = {}
         self._scratch = np.empty(0, np.int32)
-        self._word_bytes = 0
 
 
 class _Lexicon(dict[Any, bytes]):
     """For each word of one field, its tokens' numbers as bytes, so that one join makes an array."""
 
-    def __init__(self, field: str, read: Callable[[str, Any], bytes]) -> None:
-        self._field, self._read = field, read
+    __slots__ = ("_position", "_read", "size")
+
+    def __init__(self, read: Reader, vocabulary: Vocabulary) -> None:
+        self._read, self._position, self.size = read, vocabulary.position, 0
 
     def __missing__(self, word: Any) -> bytes:
-        packed = self[word] = self._read(self._field, word)
+        packed = self[word] = b"".join(map(_PACK, map(self._position, self._read(word))))
+        self.size += _BYTES_AN_ENTRY + len(word) + len(packed)
         return packed
