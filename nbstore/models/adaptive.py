@@ -81,7 +81,8 @@ def _rehearsal(totals: Totals, lesson: Sequence[Example], recall: Recall) -> lis
     totals.streak = streak if abs(surplus) < LONG_STREAK else 0
     if abs(streak) < LONG_STREAK:
         return []
-    return recall(surplus < 0, REHEARSALS * abs(surplus), lesson[len(lesson) // 2].digest)
+    wanted = min(REHEARSALS * abs(surplus), abs(surplus) + 1_000)
+    return recall(surplus < 0, wanted, lesson[len(lesson) // 2].digest)
 
 
 def _evidence(

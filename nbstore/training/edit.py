@@ -23,8 +23,10 @@ def example_of(record: Record, positions: Positions) -> Example:
 
 
 def located(store: Store, stored: Sequence[Record]) -> list[Positions]:
-    excerpts = [record.excerpt for record in stored]
-    return store.counts.locate(tokens_of(excerpts, store.settings)) if stored else []
+    found = [store.counts.recent.get(hash(record.excerpt)) for record in stored]
+    unread = [r.excerpt for r, positions in zip(stored, found, strict=True) if positions is None]
+    read = iter(store.counts.locate(tokens_of(unread, store.settings)) if unread else ())
+    return [next(read) if positions is None else positions for positions in found]
 
 
 def apply(store: Store, change: Change, moves: Sequence[Move], *, is_undo: bool = False) -> None:
@@ -41,6 +43,7 @@ def apply(store: Store, change: Change, moves: Sequence[Move], *, is_undo: bool 
             leaving.append(example_of(old, tokens))
         if new.is_counted:
             arriving[new.number] = example_of(new, tokens)
+            store.counts.remember(hash(new.excerpt), tokens)
     store.counts.remove(leaving)
     changed = {move.new.number: move.new for move in moves}
     if is_undo:
