@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 CHUNK_ITEMS = 500
 CHUNK_BYTES = 2**22
 CHUNKS_BEFORE_WORKERS = 3
-CHUNKS_AHEAD = 12
+CHUNKS_AHEAD = 20
 
 _job: Callable[[Any], Any]
 

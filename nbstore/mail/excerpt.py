@@ -130,7 +130,7 @@ _codec = _Codec()
 
 def pack(excerpt: Excerpt) -> bytes:
     fields = [f"{name}:{value}".replace("\0", "\1") for name, value in excerpt.items()]
-    return _codec.compress("\0".join(fields).encode(errors="surrogatepass"))
+    return _codec.compress("\0".join(fields).encode("utf-8", "surrogatepass"))
 
 
 def unpack(packed: bytes) -> Excerpt:
