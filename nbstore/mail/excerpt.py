@@ -14,7 +14,7 @@ from nbstore.message import MAX_MESSAGE_BYTES
 Excerpt: TypeAlias = dict[str, str]
 """Decoded text by field: a header's name, or `text`, `link`, `file` or `part`."""
 
-TEXT_LENGTH = 2_000
+TEXT_BYTES = 2_000
 FIELD_LENGTH = 300
 READ_BYTES = 2**21
 
@@ -29,6 +29,7 @@ _HEADERS = {
 _MAX_REPEATS = 3
 _MAX_ITEMS = 30
 _MAX_TEXTS = 8
+_OPENING_WORDS = 50
 _UNFOLDED = bytes.maketrans(b"\t\n", b"  ")
 _LINK = re.compile(r"""://([^\s"'<>]+)""")
 _WEB_ADDRESS = re.compile(r"http(?<!\whttp)s?://\S+")
@@ -48,7 +49,7 @@ def opened(content: str | bytes) -> mime.Part | str:
 def excerpt_of(content: mime.Part | str, *, whole: bool = False) -> Excerpt:
     """With `whole`, plain text and the subject are kept as they are, however long."""
     if isinstance(content, str):
-        return {"text": content if whole else _condensed(content, TEXT_LENGTH)}
+        return {"text": content if whole else _condensed(content, TEXT_BYTES)}
     if not content.headers and b"\0" in content.body:
         return {}
     charset = content.charset
@@ -94,7 +95,7 @@ def _body_fields(message: mime.Part) -> Excerpt:
         "part": b" ".join(dict.fromkeys(kinds))[:FIELD_LENGTH].decode("ascii", "ignore").lower(),
         "file": " ".join(files[:_MAX_ITEMS]),
         "link": " ".join(list(dict.fromkeys([link[:100] for link in links]))[:_MAX_ITEMS]),
-        "text": " ".join([_condensed(text, TEXT_LENGTH // len(texts)) for text in texts]),
+        "text": " ".join([_condensed(text, TEXT_BYTES // len(texts)) for text in texts]),
     }
 
 
@@ -102,21 +103,21 @@ def visible(text: str) -> str:
     return text if text.isascii() else _INVISIBLE.sub("", text)
 
 
-def _condensed(text: str, length: int, reach: int = 0) -> str:
-    """At most `length` characters of its two ends, chosen so that padding cannot fill them."""
-    if len(text) <= length:
-        return text.strip()
-    reach = reach or 3 * length // 2
-    is_cut = len(text) > 2 * reach
-    words = visible(f"{text[:reach]} {text[-reach:]}" if is_cut else text).split()
-    if len(kept := " ".join(words)) > length:
+def _condensed(text: str, size: int, reach: int = 1) -> str:
+    """At most `size` bytes from its two ends, chosen so that padding cannot fill them."""
+    head, tail = size * 3 // 5, size * 2 // 5
+    is_cut = len(text) > reach * size
+    kept = f"{text[: reach * head]} {text[-reach * tail :]}" if is_cut else text
+    if len(text) > size:
         # The opening stays readable, for review. After it each word counts once.
-        opening = len(kept[: length // 4].split()) - 1
-        kept = " ".join([*words[:opening], *dict.fromkeys(words[opening:])])
-    if len(kept) > length:
-        ending = length * 2 // 5
-        return f"{kept[: length - ending - 1]} {kept[-ending:]}"
-    return _condensed(text, length, 8 * reach) if is_cut else kept
+        words = visible(kept).split()
+        kept = " ".join([*words[:_OPENING_WORDS], *dict.fromkeys(words[_OPENING_WORDS:])])
+    data = kept.encode("utf-8", "ignore").strip()
+    if is_cut and len(data) < size // 2:
+        return _condensed(text, size, 4 * reach)
+    if len(data) > size:
+        data = data[:head] + b" " + data[1 - tail :]
+    return data.decode("utf-8", "ignore")
 
 
 class _Codec(threading.local):
