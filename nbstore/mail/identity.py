@@ -8,7 +8,7 @@ from nbstore.mail.mime import Part
 SHORT_ID_LENGTH = 12
 
 _SET_BY_SENDER = (b"message-id", b"date", b"from", b"to", b"cc")
-_ESCAPED_FROM = re.compile(rb"^>+From ", re.M)
+_ESCAPES = re.compile(rb"^>+(?=From )", re.M)
 # Some filters write their verdict into the subject.
 _VERDICT_TAG = re.compile(
     rb"\A(?:[*\[{(]+ ?(?:possible |probable |suspected )?(?:spam|junk)\b[ ?:=\d.]*[*\]})]+\s*)+",
@@ -24,10 +24,8 @@ def digest(content: Part | str, caller_id: str | None = None) -> str:
         data = b"text\0" + "\n".join(content.strip().splitlines()).encode(errors="surrogatepass")
     else:
         fields = b"\0".join([subject(content), *map(content.header, _SET_BY_SENDER)])
-        body = content.body
-        if b">From " in body:
-            body = _ESCAPED_FROM.sub(b"From ", body)
-        data = b"\0".join((b"mail", b"".join(fields.split()), body.rstrip()))
+        body = _ESCAPES.sub(b"", content.body) if b">From " in content.body else content.body
+        data = b"\0".join((b"mail", fields.translate(None, b" \t\n"), body.rstrip()))
     return sha256(data).hexdigest()[:32]
 
 

@@ -68,8 +68,7 @@ class Adaptive:
         for seed in range(PASSES):
             if len(lesson) > 1:
                 random.Random(seed).shuffle(lesson)
-            if not sum(_correct(counts, some) for some in slices(lesson)):
-                return
+            lesson = [example for some in slices(lesson) for example in _correct(counts, some)]
 
 
 def _rehearsal(totals: Totals, lesson: Sequence[Example], recall: Recall) -> list[Example]:
@@ -97,8 +96,8 @@ def _evidence(
     return log_ratio * (2 * (bags.sizes + 3) ** -0.8)[bags.owners], salience
 
 
-def _correct(counts: Counts, examples: Sequence[Example]) -> int:
-    """Push each doubtful message toward its label, and say how many were pushed."""
+def _correct(counts: Counts, examples: Sequence[Example]) -> list[Example]:
+    """Push each doubtful message toward its label, and return those for another pass."""
     bags = Bags([example.positions for example in examples])
     labels = np.array([example.is_spam for example in examples], float)
     columns = counts.table.take(bags.positions, axis=1)
@@ -111,8 +110,8 @@ def _correct(counts: Counts, examples: Sequence[Example]) -> int:
     bases = bags.sum(evidence)
     margins = (2 * labels - 1) * (bases + bags.sum(salience * columns[WEIGHT]))
     ends = bags.sizes.cumsum()
-    pushed = 0
-    for index in np.flatnonzero((margins < SETTLED_MARGIN) & (bags.sizes > 0)).tolist():
+    doubtful = np.flatnonzero((margins < SETTLED_MARGIN) & (bags.sizes > 0)).tolist()
+    for index in doubtful:
         example = examples[index]
         size, sign = len(example.positions), 1 if example.is_spam else -1
         reach = salience[ends[index] - size : ends[index]]
@@ -123,5 +122,4 @@ def _correct(counts: Counts, examples: Sequence[Example]) -> int:
             # However wrong it was, it ends on its own side, so that a correction sticks.
             step = max(gradient, -margin / reach.sum())
             counts.set_correction(example, example.correction + sign * round(step))
-            pushed += 1
-    return pushed
+    return [examples[index] for index in doubtful]

@@ -12,7 +12,7 @@ from nbstore.training.lesson import Lesson
 from nbstore.workers import map_chunks
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 25_000
-SHARED_BATCH = 250
+SHARED_BATCH = 500
 BATCH_BYTES = 2**26
 
 
