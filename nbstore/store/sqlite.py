@@ -22,6 +22,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from nbstore.errors import BusyError, ModelError, NbstoreError
 from nbstore.store.access import copy_access
 from nbstore.store.backend import Among, Backend, Driver, Row, on_conflict
+from nbstore.store.turns import first_in_line
 
 _PRAGMAS = (
     "synchronous = FULL",
@@ -96,9 +97,9 @@ class SQLite(Backend):
         except OSError as error:
             raise ModelError(f"{self.name} cannot be opened: {error.strerror}") from error
 
-    def _patiently(self, driver: Driver, sql: str) -> None:
+    def _patiently(self, driver: Driver, sql: str, since: float | None = None) -> None:
         # SQLite's own waiting backs off, so that whoever has waited longest tries least often.
-        deadline = time.monotonic() + self.timeout
+        deadline = (since or time.monotonic()) + self.timeout
         while True:
             try:
                 driver.execute(sql).fetchall()
@@ -114,7 +115,9 @@ class SQLite(Backend):
 
     def begin(self, driver: Driver, *, write: bool) -> None:
         if write:
-            self._patiently(driver, "BEGIN IMMEDIATE")
+            since = time.monotonic()
+            with first_in_line(self.path.parent, self.timeout):
+                self._patiently(driver, "BEGIN IMMEDIATE", since)
         else:
             driver.execute("BEGIN")
             self._patiently(driver, "PRAGMA schema_version")  # Takes the read lock.

@@ -41,7 +41,7 @@ class Store(Session):
     model: Model
     ledger: Ledger
 
-    def __init__(self, backend: Backend, cache_size: int = 200_000) -> None:
+    def __init__(self, backend: Backend, cache_size: int = 40_000) -> None:
         super().__init__(backend)
         self.counts = CachedCounts(Totals())
         self.stamp: int | None = None
@@ -89,7 +89,7 @@ class Store(Session):
 
     def trim_cache(self) -> None:
         """Keep memory bounded. Positions from before this call mean nothing after it."""
-        if len(self.counts.vocabulary) > self._cache_size:
+        if len(self.counts.vocabulary) + 5 * len(self.counts.recent) > self._cache_size:
             self.counts = CachedCounts(self.counts.totals)
 
     def load(self, messages: list[Positions]) -> None:

@@ -45,7 +45,9 @@ class Tokenizer:
             self._scratch[distinct] = np.arange(len(distinct))
             tokens, indexes = self._vocabulary.spell(distinct), self._scratch[numbers]
             word_bytes = sum(lexicon.size for lexicon in self._lexicons.values())
-            if word_bytes + _BYTES_AN_ENTRY * len(self._vocabulary) > MEMORY_BYTES:
+            # A server reads one message at a time, and should stay small.
+            room = MEMORY_BYTES if len(messages) > 1 else MEMORY_BYTES // 5
+            if word_bytes + _BYTES_AN_ENTRY * len(self._vocabulary) > room:
                 self._forget()
         return TokenLists(tokens, indexes, [0, *accumulate(map(len, messages))])
 

@@ -12,7 +12,7 @@ from nbstore.training.lesson import Lesson
 from nbstore.workers import map_chunks
 
 SMALLEST_BATCH, LARGEST_BATCH = 2_000, 25_000
-SHARED_BATCH = 500
+SHARED_BATCH = 100
 BATCH_BYTES = 2**26
 
 
@@ -26,19 +26,22 @@ def learn(store: Store, items: Iterable[Item], command: str, source: str, worker
             lesson.add(chunk, seen)
             size += sum(len(getattr(item, "excerpt", None) or b"") for item in chunk.items)
             if len(lesson.pending) >= batch or size > BATCH_BYTES:
-                foreign_changes = store.foreign_changes
-                lesson.commit()
-                store.trim_cache()
-                is_shared = store.foreign_changes > foreign_changes
-                batch, size = (
-                    SHARED_BATCH if is_shared else min(batch * 2, _batch_size(store)),
-                    0,
-                )
+                is_shared = _commit(lesson)
+                batch, size = SHARED_BATCH if is_shared else min(batch * 2, _batch_size(store)), 0
     except SourceError:
-        lesson.commit()
+        _commit(lesson)
         raise
-    lesson.commit()
+    _commit(lesson)
     return lesson.tally
+
+
+def _commit(lesson: Lesson) -> bool:
+    """All that is pending, in small pieces while others are writing too. Say if they were."""
+    is_shared = False
+    while lesson.pending:
+        is_shared |= lesson.commit(SHARED_BATCH)
+    lesson.store.trim_cache()
+    return is_shared
 
 
 def prepared(

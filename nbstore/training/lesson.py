@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from itertools import islice
 
 from nbstore.message import Skipped
 from nbstore.models.base import can_judge
@@ -16,6 +17,9 @@ from nbstore.store.records import LABELS, UNDONE, Record
 from nbstore.store.store import Store
 from nbstore.training.edit import Move, apply
 
+Batch = dict[str, tuple[Prepared, Positions]]
+"""By digest."""
+
 
 class Lesson:
     """Labels on their way into the store, under one history entry. A commit is a transaction."""
@@ -24,7 +28,7 @@ class Lesson:
         self.store, self.command, self.source = store, command, source
         self.settings = settings
         self.person = None if command == IMPORT else history.user()
-        self.pending: dict[str, tuple[Prepared, Positions]] = {}
+        self.pending: Batch = {}
         self.tally = Tally()
 
     def add(self, chunk: Chunk, seen: dict[str, bool] | None = None) -> None:
@@ -48,20 +52,24 @@ class Lesson:
             else:
                 self.tally.reasons["met earlier in this run with the other label"] += 1
 
-    def commit(self) -> None:
+    def commit(self, most_if_shared: int | None = None) -> bool:
+        """Say whether others have written since the last one. If so, some may be left pending."""
         if not self.pending:
-            return
+            return False
         store, tally = self.store, self.tally
-        messages, positions = map(list, zip(*self.pending.values(), strict=True))
+        foreign_changes = store.foreign_changes
         with store.writing():
             store.require(self.settings)
+            is_shared = store.foreign_changes > foreign_changes
+            batch = dict(islice(self.pending.items(), most_if_shared if is_shared else None))
+            messages, positions = map(list, zip(*batch.values(), strict=True))
             change, outcomes = self._entry(), Counter[str]()
-            moves = self._moves(change.number, outcomes)
+            moves = self._moves(batch, change.number, outcomes)
             if self.person:
                 store.load(positions)
                 before = classify_loaded(store, messages, positions)
                 if can_judge(store.model, store.counts.totals):
-                    verdicts = dict(zip(self.pending, before, strict=True))
+                    verdicts = dict(zip(batch, before, strict=True))
                     outcomes["mistakes"] = sum(
                         verdicts[new.digest].verdict != new.state for _, new, _ in moves
                     )
@@ -76,7 +84,8 @@ class Lesson:
         tally.unchanged += len(messages) - outcomes["learned"] - outcomes["relabelled"]
         if self.person and tally.learned + tally.relabelled + tally.unchanged == 1:
             tally.before, (tally.after,) = before[0], classify_loaded(store, messages, positions)
-        self.pending = {}
+        self.pending = dict(islice(self.pending.items(), len(batch), None))
+        return is_shared
 
     def _entry(self) -> Change:
         begun = history.get(self.store, self.tally.change) if self.tally.change else None
@@ -84,11 +93,11 @@ class Lesson:
             return begun
         return history.draft(self.store, self.command, self.source)
 
-    def _moves(self, change: int, outcomes: Counter[str]) -> list[Move]:
-        stored = records.by_digest(self.store, list(self.pending))
+    def _moves(self, batch: Batch, change: int, outcomes: Counter[str]) -> list[Move]:
+        stored = records.by_digest(self.store, list(batch))
         number, now, person = self.store.ledger.last_message, time.time(), self.person
         moves = []
-        for digest, (message, positions) in self.pending.items():
+        for digest, (message, positions) in batch.items():
             state = LABELS[bool(message.is_spam)]
             old = stored.get(digest) or Record(
                 number + 1, digest, UNDONE, None, 0.0, 0, 0, None, None

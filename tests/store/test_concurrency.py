@@ -7,6 +7,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from nbstore import BusyError, Classifier, Message
+from nbstore.store import turns
+from nbstore.training.lesson import Lesson
 from tests.helpers import SPAM, Command, everything, mails, write_locked, write_mailboxes
 
 
@@ -65,6 +67,27 @@ def test_a_wait_past_the_timeout_is_a_clear_error_and_readers_go_on(classifier, 
         assert "stayed locked for 0.05 s" in Command(location).fails(*arguments, status=75)
         assert waiting.classify("new").verdict == "unsure"
     assert stored(location) == 0
+
+
+def test_a_long_job_takes_small_steps_beside_other_writers(classifier, location, monkeypatch):
+    learned_meanwhile = []
+
+    def label_then_commit(lesson, *most, commit=Lesson.commit):
+        if lesson.command == "import":
+            classifier.train(Message(f"label {len(learned_meanwhile)}", True))
+            learned_meanwhile.append(lesson.tally.learned)
+        return commit(lesson, *most)
+
+    monkeypatch.setattr(Lesson, "commit", label_then_commit)
+    assert classifier.import_messages(mails(350)).learned == 350
+    assert learned_meanwhile == [0, 100, 200, 300]
+    assert stored(location) == 354
+
+
+def test_a_writer_that_is_stuck_first_in_line_blocks_nobody(trained, path, monkeypatch):
+    monkeypatch.setattr(turns, "LONGEST_WAIT", 0.01)
+    with turns.first_in_line(path.parent, 1):
+        assert trained.train(Message("new", True)).learned == 1
 
 
 def test_a_killed_job_leaves_a_sound_model_and_can_be_run_again(location, tmp_path):
