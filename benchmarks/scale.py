@@ -2,10 +2,10 @@
 
 import json
 import os
-import re
+import random
+import string
 import subprocess
 import time
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -18,7 +18,6 @@ from benchmarks.common import NBSTORE, as_mail, heading, load, nbstore, row, scr
 from nbstore import Message
 
 ENVELOPE = b"From ann@example.org Mon Jan  1 10:00:00 2024\n"
-_LONG_WORD = re.compile(rb"(?<= )[a-z]{6,12}(?= )")
 
 
 def main(source: Path, times: int = 10) -> None:
@@ -53,12 +52,11 @@ def main(source: Path, times: int = 10) -> None:
         row("classify an mbox", *(watched(models[0], "classify", box) for box in boxes))
 
 
-def variant(message: Message, number: int) -> bytes:
-    """Another message, in which the addresses and a third of the long words are this copy's own."""
-    suffix = b"%c%c" % (97 + number // 26, 97 + number % 26)
-    head, gap, body = as_mail(message).replace(b"\r", b"").partition(b"\n\n")
-    body = _LONG_WORD.sub(lambda m: m[0] if zlib.crc32(m[0]) % 3 else m[0] + suffix, body)
-    return b"Cc: " + suffix + b"\n" + head.replace(b"@", b"@" + suffix) + gap + body
+def variant(message: Message, copy: int) -> bytes:
+    """Another message, with six words of its own: about as many as real mail brings."""
+    draw = random.Random(f"{message.source} {copy}")
+    words = ("".join(draw.choices(string.ascii_lowercase, k=8)) for _ in range(6))
+    return f"Cc: {' '.join(words)}\n".encode() + as_mail(message)
 
 
 def write_copy(messages: list[Message], number: int, folder: Path) -> Path:
@@ -82,8 +80,10 @@ def write_mbox(messages: list[Message], size: int, folder: Path) -> Path:
 
 def watched(model: Path, *arguments: Any) -> str:
     """Its time, and the peak memory of all its processes, with shared pages counted once."""
+    os.sync()
     started, peak = time.perf_counter(), 0
-    process = psutil.Popen([NBSTORE, "--db", model, *arguments], stdout=subprocess.DEVNULL)
+    silent = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
+    process = psutil.Popen([NBSTORE, "--db", model, *arguments], **silent)
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children()]

@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 Location: TypeAlias = str | os.PathLike[str]
 Result = TypeVar("Result")
 
-_BULK_CACHE_SIZE = 1_000_000
+_READING_CACHE_SIZE, _WRITING_CACHE_SIZE = 200_000, 600_000
 
 
 def default_location() -> str:
@@ -131,7 +131,7 @@ class Classifier:
         self, messages: Iterable[Content | Skipped], *, explain: bool = False
     ) -> Iterator[Classification | Skipped]:
         """In order. A message that is past a limit gives a `Skipped`."""
-        with self._own_store() as store:
+        with self._own_store(_READING_CACHE_SIZE) as store:
             yield from chain.from_iterable(
                 map_chunks(
                     lambda chunk: self._classify(store, chunk, explain),
@@ -321,9 +321,9 @@ class Classifier:
             raise ModelError(f"{self.name} is shared through its server's roles, not a Unix group")
         return access.share(path, group)
 
-    def _own_store(self) -> Store:
+    def _own_store(self, cache_size: int = _WRITING_CACHE_SIZE) -> Store:
         """A long job has its own connection and cache, so it holds up no other thread."""
-        return Store(self._backend, _BULK_CACHE_SIZE)
+        return Store(self._backend, cache_size)
 
     def _with_settings(self, action: Callable[[Settings], Result]) -> Result:
         """Tokens are made before the model is read. If it was replaced, they are made again."""

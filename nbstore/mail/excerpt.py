@@ -31,6 +31,7 @@ _MAX_ITEMS = 30
 _MAX_TEXTS = 8
 _OPENING_WORDS = 50
 _UNFOLDED = bytes.maketrans(b"\t\n", b"  ")
+_CONTROL = re.compile(rb"[\0-\x08\x10-\x19]")
 _LINK = re.compile(r"""://([^\s"'<>]+)""")
 _WEB_ADDRESS = re.compile(r"http(?<!\whttp)s?://\S+")
 _INVISIBLE = re.compile(
@@ -50,7 +51,7 @@ def excerpt_of(content: mime.Part | str, *, whole: bool = False) -> Excerpt:
     """With `whole`, plain text and the subject are kept as they are, however long."""
     if isinstance(content, str):
         return {"text": content if whole else _condensed(content, TEXT_BYTES)}
-    if not content.headers and b"\0" in content.body:
+    if not content.headers and (not content.body.strip() or _CONTROL.search(content.body)):
         return {}
     charset = content.charset
     title = mime.decode_header(subject(content), charset)

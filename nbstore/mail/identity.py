@@ -1,6 +1,7 @@
 """What makes two copies of a message the same message."""
 
 import re
+import unicodedata
 from hashlib import sha256
 
 from nbstore.mail.mime import Part
@@ -21,11 +22,13 @@ def digest(content: Part | str, caller_id: str | None = None) -> str:
     if caller_id is not None:
         data = b"id\0" + caller_id.encode(errors="surrogatepass")
     elif isinstance(content, str):
-        data = b"text\0" + "\n".join(content.strip().splitlines()).encode(errors="surrogatepass")
+        text = unicodedata.normalize("NFC", content).replace("\xa0", " ").strip()
+        data = b"text\0" + "\n".join(text.splitlines()).encode(errors="surrogatepass")
     else:
         fields = b"\0".join([subject(content), *map(content.header, _SET_BY_SENDER)])
         body = _ESCAPES.sub(b"", content.body) if b">From " in content.body else content.body
-        data = b"\0".join((b"mail", fields.translate(None, b" \t\n"), body.rstrip()))
+        # Relays refold headers and trim lines, so spacing does not count.
+        data = b"\0".join((b"mail", fields, body)).translate(None, b" \t\n")
     return sha256(data).hexdigest()[:32]
 
 

@@ -26,6 +26,7 @@ _PARAMETER = re.compile(
     rb"""[;\s]([\w-]{1,40})(?:\*\d+)?(\*?)\s*=\s*(?:"([^"]*)"?|([^;\s]*))""",
 )
 _ENCODED_WORD = re.compile(rb"=\?([\w:.-]{1,40})(?:\*[\w-]+)?\?([bBqQ])\?([^?]*)\?=")
+_PADDED_BREAK = re.compile(rb"=[ \t]++(?=\n)")
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/=]", b"", bytes(range(256)))
 
 
@@ -53,7 +54,7 @@ class Part:
         if encoding.startswith(b"base64"):
             return _from_base64(self.body[:limit])
         if encoding.startswith(b"quoted-printable"):
-            return binascii.a2b_qp(self.body[:limit])
+            return binascii.a2b_qp(_PADDED_BREAK.sub(b"=", self.body[:limit]))
         return self.body[:limit]
 
 

@@ -32,7 +32,7 @@ class Columns:
 
 def looks_like_table(start: str) -> bool:
     """For a file whose name does not tell. Prose must never pass."""
-    lines = [line for line in start.splitlines()[:20] if line.strip()]
+    lines = [line for line in start.splitlines()[:20] if line.strip() and line[0] != "#"]
     if len(lines) < 2:
         return False
     labelled = sum(bool(re.search(_CELL.format("|".join(LABELS)), line)) for line in lines)

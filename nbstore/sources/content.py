@@ -59,7 +59,7 @@ def readable(data: bytes) -> bytes:
     """Undo what an editor does to mail that it saves."""
     if is_wide(data) and (text := as_text(data)):
         data = text.encode()
-    return unpadded(data)
+    return unpadded(data if b"\n" in data else data.replace(b"\r", b"\n"))
 
 
 def read_whole(head: bytes, rest: IO[bytes], size: int = 0) -> bytes | None:

@@ -18,7 +18,6 @@ _NAMED = Among(schema.tokens.c.token)
 FETCH = select(schema.tokens).where(_NAMED)
 _DELETE = delete(schema.tokens).where(_NAMED)
 _TOKEN = itemgetter(0)
-_MAX_RECENT = 50_000
 
 
 class CachedCounts(Counts):
@@ -28,7 +27,7 @@ class CachedCounts(Counts):
         super().__init__(totals)
         self.vocabulary = Vocabulary()
         self.recent: dict[int, Positions] = {}
-        """The tokens of messages that were just learned, which rehearsal is about to ask for."""
+        """By the hash of its excerpt, each message just learned: rehearsal will ask for them."""
         self._loaded = np.zeros(0, bool)
         self._holds_everything = False
 
@@ -40,10 +39,6 @@ class CachedCounts(Counts):
                 for array in (self.table, self.changed, self._loaded)
             )
         return lists.per_message(positions[lists.indexes])
-
-    def remember(self, key: int, positions: Positions) -> None:
-        if len(self.recent) < _MAX_RECENT:
-            self.recent[key] = positions
 
     def invalidate(self, totals: Totals) -> None:
         self.totals = totals

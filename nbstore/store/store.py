@@ -89,7 +89,8 @@ class Store(Session):
 
     def trim_cache(self) -> None:
         """Keep memory bounded. Positions from before this call mean nothing after it."""
-        if len(self.counts.vocabulary) + 5 * len(self.counts.recent) > self._cache_size:
+        # A remembered message takes the room of about six tokens.
+        if len(self.counts.vocabulary) + 6 * len(self.counts.recent) > self._cache_size:
             self.counts = CachedCounts(self.counts.totals)
 
     def load(self, messages: list[Positions]) -> None:

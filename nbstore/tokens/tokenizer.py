@@ -16,7 +16,7 @@ from nbstore.models.vocabulary import TokenLists, Vocabulary
 Reader = Callable[[Any], Iterable[str]]
 """From one word to its tokens."""
 
-MEMORY_BYTES = 40 * 2**20
+MEMORY_BYTES = 32 * 2**20
 _BYTES_AN_ENTRY = 100
 _PACK = struct.Struct("i").pack
 
@@ -46,7 +46,7 @@ class Tokenizer:
             tokens, indexes = self._vocabulary.spell(distinct), self._scratch[numbers]
             word_bytes = sum(lexicon.size for lexicon in self._lexicons.values())
             # A server reads one message at a time, and should stay small.
-            room = MEMORY_BYTES if len(messages) > 1 else MEMORY_BYTES // 5
+            room = MEMORY_BYTES if len(messages) > 1 else MEMORY_BYTES // 4
             if word_bytes + _BYTES_AN_ENTRY * len(self._vocabulary) > room:
                 self._forget()
         return TokenLists(tokens, indexes, [0, *accumulate(map(len, messages))])

@@ -43,7 +43,7 @@ def apply(store: Store, change: Change, moves: Sequence[Move], *, is_undo: bool 
             leaving.append(example_of(old, tokens))
         if new.is_counted:
             arriving[new.number] = example_of(new, tokens)
-            store.counts.remember(hash(new.excerpt), tokens)
+            store.counts.recent[hash(new.excerpt)] = tokens
     store.counts.remove(leaving)
     changed = {move.new.number: move.new for move in moves}
     if is_undo:

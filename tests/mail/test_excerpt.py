@@ -38,7 +38,7 @@ def in_charset(charset, body):
         mail(headers=MULTIPART, body="cheap pills\n"),
         mail(headers=MULTIPART, body="--b\n\ncheap\n--b\n\npills\n"),
         b"Subject: hello\ncheap pills\nand more\n",
-        mail(headers="Content-Transfer-Encoding: quoted-printable\n", body="ch=\neap p=69lls"),
+        mail(headers="Content-Transfer-Encoding: quoted-printable\n", body="ch=\neap p=69l= \nls"),
         mail(headers="Content-Transfer-Encoding: base64\n", body="Y2hlYXAg\ncGlsbHM"),
         mail(headers="Content-Type: message/rfc822\n", body="To: a@b\n\ncheap pills"),
         html("<p>ch<b>ea</b><!-- x -->p</p><p>p&#105;lls</p>"),
@@ -46,6 +46,11 @@ def in_charset(charset, body):
 )
 def test_the_readable_text_of_odd_mail_is_used(raw):
     assert {"cheap", "pills"} <= tokens_of(raw)
+
+
+@pytest.mark.parametrize("raw", [b"", b" \n", bytes(range(256)), b"\x89PNG\x01\xff words"])
+def test_empty_and_binary_files_have_no_tokens(raw):
+    assert not tokens_of(raw)
 
 
 def test_a_declared_charset_is_followed():

@@ -18,6 +18,7 @@ def identity(content, id=None):
         MESSAGE.replace(b"\n", b"\r\n"),
         b"X-Spam-Status: Yes, score=9\nStatus: RO\n" + MESSAGE,
         ENVELOPE + MESSAGE + b"\n",
+        MESSAGE.replace(b"noon?", b"noon? "),
         MESSAGE.replace(b"Subject: ", b"Subject: ***SPAM*** "),
         MESSAGE.replace(b"Subject: ", b"subject:\n\t"),
     ],
@@ -29,6 +30,15 @@ def test_delivery_and_storage_do_not_make_a_new_message(copy):
 @pytest.mark.parametrize("headers", ["Message-ID: <1@example.org>\n", ""])
 def test_different_bodies_are_different_messages(headers):
     assert identity(mail("Hi", headers, "one\n")) != identity(mail("Hi", headers, "two\n"))
+
+
+def test_text_is_the_same_however_it_was_typed():
+    assert identity("Caf\xe9 at\xa0ten\r\nBye\n") == identity("Cafe\u0301 at ten\nBye")
+
+
+def test_a_file_with_old_mac_line_ends_is_the_same_message(tmp_path):
+    (content,) = contents(write(tmp_path, {"a": (ENVELOPE + MESSAGE).replace(b"\n", b"\r")}))
+    assert identity(content) == identity(MESSAGE)
 
 
 def test_the_callers_id_is_the_identity():
