@@ -78,11 +78,11 @@ def after(calls: Calls, held_out: list[Message]) -> str:
 
 
 def sticking(messages: list[Message]) -> str:
-    """Train on half, and correct each mistake that the model then makes on the other half."""
-    outcomes, half = [], len(messages) // 2
+    """Train on a tenth, and correct each mistake that the model then makes on the rest."""
+    outcomes, start = [], len(messages) // 10
     with scratch() as folder, Classifier(folder / "model", workers=usable_cores()) as classifier:
-        classifier.import_messages(messages[:half])
-        for message in messages[half:]:
+        classifier.import_messages(messages[:start])
+        for message in messages[start:]:
             wrong = "ham" if message.is_spam else "spam"
             if classifier.classify(message).verdict == wrong:
                 classifier.train(message)
