@@ -79,7 +79,7 @@ def _in_workers(
     job: Callable[[list[Item]], Result], chunks: Iterator[tuple[list[Item], int]], workers: int
 ) -> Iterator[Result]:
     """This process is one of the workers: more processes than cores evict each other's caches."""
-    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
     from multiprocessing import get_context
 
     def next_result() -> Any:
@@ -94,10 +94,14 @@ def _in_workers(
     # A forked worker has the job and the imports already, and starts in milliseconds.
     pool = ProcessPoolExecutor(workers - 1, get_context("fork"), _start_worker, (job,))
     _widen_pipes(pool)
+    # Chunks wait here, since Python 3.11 hangs if a process pool breaks with cancelled work in it.
+    senders = ThreadPoolExecutor(2 * (workers - 1))
     pending: deque[_Task] = deque()
     try:
+        pool.submit(int)  # Forks them all, before there are threads.
         for chunk, size in chunks:
-            pending.append(_Task(chunk, max(size, CHUNK_BYTES), pool.submit(_run_job, chunk)))
+            future = senders.submit(lambda chunk: pool.submit(_run_job, chunk).result(), chunk)
+            pending.append(_Task(chunk, max(size, CHUNK_BYTES), future))
             while sum(task.size for task in pending) > CHUNKS_AHEAD * CHUNK_BYTES:
                 yield next_result()
         while pending:
@@ -105,7 +109,8 @@ def _in_workers(
     except BrokenExecutor:
         raise NbstoreError("a worker process was killed, perhaps for lack of memory") from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        senders.shutdown(cancel_futures=True)
+        pool.shutdown()
 
 
 def _widen_pipes(pool: Any) -> None:

@@ -101,9 +101,8 @@ class Evaluation:
         if auc in (0, 1):  # No variance to go by: the rule of three.
             reach = min(3 / min(len(ham), len(spam)), 1)
             return max(auc - reach, 0), min(auc + reach, 1)
-        variance = _share_below(ham, spam).var() / len(spam) + _share_below(spam, ham).var() / len(
-            ham
-        )
+        pairs = (ham, spam), (spam, ham)
+        variance = sum(_share_below(others, own).var() / len(own) for others, own in pairs)
         centre, reach = math.log(auc / (1 - auc)), 1.96 * math.sqrt(variance) / (auc * (1 - auc))
         return probability(centre - reach), probability(centre + reach)
 

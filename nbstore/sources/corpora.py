@@ -1,6 +1,8 @@
 """Public corpora by name: download, verify and cache them."""
 
+import hashlib
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -53,8 +55,6 @@ def fetch(name: str, progress: Progress | None = None) -> list[Path]:
 
 
 def _sha256(data: bytes) -> str:
-    import hashlib
-
     return hashlib.sha256(data).hexdigest()
 
 
@@ -68,8 +68,6 @@ def _save(path: Path, data: bytes) -> None:
 
 
 def _download(url: str, digest: str, progress: Progress | None) -> bytes:
-    import time
-
     import requests
 
     for pause in (0, *RETRY_PAUSES):

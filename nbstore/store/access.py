@@ -26,13 +26,8 @@ def share(path: Path, group: str | None) -> Sharing:
     is_public = folder.st_mode & stat.S_IWOTH
     try:
         gid = (folder if is_for_group and not is_public else path.stat()).st_gid
-        gid = (
-            int(group)
-            if group and group.isdecimal()
-            else grp.getgrnam(group).gr_gid
-            if group
-            else gid
-        )
+        if group:
+            gid = int(group) if group.isdecimal() else grp.getgrnam(group).gr_gid
         os.chown(path, -1, gid)
         path.chmod(0o660)
         is_writable = folder.st_gid == gid and folder.st_mode & stat.S_IRWXG == stat.S_IRWXG

@@ -110,6 +110,13 @@ def test_stored_messages_are_found_by_the_callers_id_or_a_short_id(classifier):
     assert totals(classifier) == (1, 0)
 
 
+def test_predicting_many_is_predicting_each(trained):
+    assert trained.predict_many([SPAM, "lunch"]) == [
+        trained.predict(SPAM),
+        trained.predict("lunch"),
+    ]
+
+
 def test_stats_say_how_often_feedback_was_a_correction(trained):
     trained.label(SPAM, False)
     trained.label(mails(3, 500, is_spam=True), True)
