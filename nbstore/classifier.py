@@ -15,8 +15,10 @@ from nbstore.message import (
     Message,
     Progress,
     Skipped,
+    as_ids,
     as_item,
     as_items,
+    as_label,
     as_labelled,
 )
 from nbstore.models.settings import Settings
@@ -179,14 +181,13 @@ class Classifier:
 
     def label_stored(self, ids: str | Iterable[str], is_spam: bool) -> Tally:
         """Give a person's label to stored messages, by their callers' ids or their short ids."""
-        ids = [ids] if isinstance(ids, str) else list(ids)
         stored = []
         with self._reader.reading():
-            for message_id in ids:
+            for message_id in as_ids(ids):
                 record = inspection.find(self._reader, message_id)
                 if not record or not record.is_counted:
                     raise NotFoundError(f"no stored message has the id {message_id!r}")
-                stored.append(from_record(record)._replace(is_spam=is_spam))
+                stored.append(from_record(record)._replace(is_spam=as_label(is_spam)))
         chunk = from_excerpts(stored, self.settings)
         source = " ".join(record.digest[:SHORT_ID_LENGTH] for record in stored)
         return self._commit(chunk, self.settings, "label", source)
@@ -217,9 +218,7 @@ class Classifier:
         """Take messages out and erase their text for good. Unknown ones count as unchanged."""
         with self._own_store() as store:
             with store.reading():
-                found = [
-                    inspection.find(store, i) for i in ([ids] if isinstance(ids, str) else ids)
-                ]
+                found = [inspection.find(store, message_id) for message_id in as_ids(ids)]
             by_id = [Prepared(record.digest if record else "", None, "") for record in found]
             return removal.forget(store, chain(by_id, identify(as_items(messages))), source)
 

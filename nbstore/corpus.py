@@ -1,8 +1,10 @@
 """Many labelled messages in memory as arrays, for measuring, checking and rebuilding."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+
+import numpy as np
 
 from nbstore import tokens
 from nbstore.message import Item, Progress, Skipped
@@ -15,29 +17,29 @@ from nbstore.store.records import Record
 from nbstore.store.store import Store
 from nbstore.workers import map_chunks
 
-
-class Facts(NamedTuple):
-    """A stored record without its text."""
-
-    number: int
-    change: int
-    correction: int
-    labelled_at: float
-    is_personal: bool
+FACTS = np.dtype(
+    [
+        *((name, np.int32) for name in ("number", "change", "correction")),
+        ("labelled_at", float),
+        ("is_personal", bool),
+    ]
+)
+"""A stored record without its text."""
 
 
 class Corpus:
     """Add to it, then call `vocabulary.finish()`. Its lists have an entry for each message."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, keep_sources: bool = True) -> None:
+        self._keep_sources = keep_sources
         self.settings = settings._replace(tokenizer=tokens.VERSION)
         self.model = settings.build()
         self.vocabulary = LargeVocabulary()
         self.examples: list[Example] = []
         self.sources: list[str] = []
-        self.contents: list[int] = []
+        self.contents = array("q")
         """Equal for messages that read the same, whatever their ids."""
-        self.facts: list[Facts] = []
+        self.facts = np.empty(0, FACTS)
         """Only for stored messages."""
         self.skipped = Counter[str]()
 
@@ -49,11 +51,15 @@ class Corpus:
             self._add(chunk)
 
     def add_stored(self, snapshot: Store, workers: int, progress: Progress | None) -> None:
+        facts = []
+
         def stored() -> Iterator[Record]:
-            for r in records.counted(snapshot):
-                facts = Facts(r.number, r.change, r.correction, r.labelled_at, bool(r.person))
-                self.facts.append(facts)
-                yield r
+            for page in records.counted(snapshot):
+                rows = [
+                    (r.number, r.change, r.correction, r.labelled_at, bool(r.person)) for r in page
+                ]
+                facts.append(np.array(rows, FACTS))
+                yield from page
 
         def job(chunk: list[Record]) -> Chunk:
             return from_excerpts(list(map(from_record, chunk)), self.settings)
@@ -62,8 +68,11 @@ class Corpus:
             self._add(chunk)
             if progress:
                 progress(len(self.examples), sum(snapshot.counts.totals.messages))
-        for example, facts in zip(self.examples, self.facts, strict=True):
-            example.correction = facts.correction
+        self.facts = np.concatenate([self.facts, *facts])
+        for example, correction in zip(
+            self.examples, self.facts["correction"].tolist(), strict=True
+        ):
+            example.correction = correction
 
     def _add(self, chunk: Chunk) -> None:
         flat = self.vocabulary.locate(chunk.tokens.tokens, chunk.tokens.indexes)
@@ -73,5 +82,5 @@ class Corpus:
                 self.skipped[item.reason] += 1
             else:
                 self.examples.append(Example(item.digest, next(located), bool(item.is_spam)))
-                self.sources.append(item.source)
+                self.sources.append(item.source if self._keep_sources else "")
                 self.contents.append(hash(item.excerpt))

@@ -50,10 +50,21 @@ def as_items(messages: Contents) -> Iterator[Item]:
     return map(as_item, [messages] if isinstance(messages, str | bytes | Message) else messages)
 
 
+def as_label(is_spam: object) -> bool:
+    if is_spam not in (True, False):
+        raise ValueError(f"a message to learn needs is_spam=True or False, not {is_spam!r}")
+    return bool(is_spam)
+
+
 def as_labelled(messages: Contents) -> Iterator[Item]:
     for item in as_items(messages):
-        if isinstance(item, Message) and item.is_spam not in (True, False):
-            raise ValueError(
-                f"a message to learn needs is_spam=True or False, not {item.is_spam!r}"
-            )
+        if isinstance(item, Message):
+            as_label(item.is_spam)
         yield item
+
+
+def as_ids(ids: str | Iterable[str]) -> list[str]:
+    listed = [ids] if isinstance(ids, str) else list(ids)
+    if not all(isinstance(each, str) for each in listed):
+        raise TypeError("a message's id is str")
+    return listed

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
 from nbstore.evaluation import stored
-from nbstore.message import Item, Progress, Skipped
+from nbstore.message import Item, Progress, Skipped, as_label
 from nbstore.models.counts import Positions
 from nbstore.preparing import Prepared, from_excerpts, from_record, preview
 from nbstore.results import Classification, Question, Tally
@@ -97,7 +97,8 @@ class Review:
             yield Question(preview(entry.message.excerpt), result, label)
 
     def label(self, is_spam: bool) -> Tally:
-        message, settings = self._queue[0].message._replace(is_spam=is_spam), self._store.settings
+        message = self._queue[0].message._replace(is_spam=as_label(is_spam))
+        settings = self._store.settings
         lesson = Lesson(self._store, settings, self._command, message.source)
         lesson.add(from_excerpts([message], settings))
         lesson.commit()

@@ -87,6 +87,10 @@ def evaluate(
     else:
         say_figures(evaluation)
         _say_details(evaluation)
+    if protocol == Protocol.online and evaluation.is_sorted_by_class:
+        output.complain(
+            "these messages come one class at a time; --protocol kfold measures them better"
+        )
 
 
 def _check_destination(path: Path, sources: list[str]) -> None:

@@ -1,5 +1,6 @@
 """Commands that teach a model or take teaching back."""
 
+import os
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -171,7 +172,9 @@ def forget(
             columns = common.columns(text_column, None, id_column)
             items = common.given_messages(sources, texts, ids, columns=columns)
             items = bar.track(_attached(items) if attached else items)
-            tally = classifier.forget(items, source=common.described(sources, texts))
+            # The history must not keep a file's name, which may be its message's subject.
+            folders = [os.path.dirname(s) or "." if os.path.isfile(s) else s for s in sources or []]
+            tally = classifier.forget(items, source=common.described(folders, texts))
     if as_json:
         counts = {"forgotten": tally.removed, "unknown": tally.unchanged, "skipped": tally.skipped}
         say_json(counts | {"reasons": tally.reasons, "change": tally.change})

@@ -11,7 +11,8 @@ from nbstore.sources import mail_or_text
 REQUIRED = 5.0
 """Mail software compares points with a threshold, and expects SpamAssassin's."""
 
-_HEADER_END = re.compile(rb"\n\r?\n")
+# Among lines that end in LF, one that holds a CR is not empty.
+_HEADER_END = re.compile(rb"\n\n|\r\n\r\n")
 # The envelope stays first, and so does a line that would otherwise fold into our last header.
 _LEAD = re.compile(rb"(?:\xef\xbb\xbf(?=From ))?(?:From (?![ \t]*:).*\n)?(?:[ \t].*\n)*")
 _VERDICT_HEADER = re.compile(

@@ -82,6 +82,12 @@ class Evaluation:
         """Mistakes if everything above a probability of 0.5 were spam, and the rest ham."""
         return int(((self.scores > 0) != self.labels).sum())
 
+    @property
+    def is_sorted_by_class(self) -> bool:
+        """Whether the label changes far less often than it would in live mail."""
+        changes = np.count_nonzero(self.labels[1:] != self.labels[:-1])
+        return bool(changes * 20 < min(len(self.ham_scores), len(self.spam_scores)))
+
     @cached_property
     def ham_scores(self) -> Floats:
         return np.sort(self.scores[~self.labels])

@@ -56,7 +56,7 @@ class LargeVocabulary:
     hash. `finish` merges them a bucket at a time, and corrects every array that `locate` gave out.
     """
 
-    SEGMENT = 500_000
+    SEGMENT = 250_000
     BUCKETS = 16
 
     def __init__(self) -> None:

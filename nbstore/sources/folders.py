@@ -22,7 +22,9 @@ def failure(path: str, error: Exception) -> Skipped:
 def walk(top: str) -> Iterator[tuple[str, tuple[str, ...], bool, list[str]] | Skipped]:
     """Each folder: its path, the names down to it, whether it is part of a Maildir, its files."""
     pending: list[tuple[str, tuple[str, ...], tuple[str, ...], bool]]
-    pending = [(top, (os.path.basename(os.path.abspath(top)),), (), False)]
+    parent, name = os.path.split(os.path.abspath(top))
+    # A Maildir's `cur` is a part of its folder, not one of its own.
+    pending = [(top, (os.path.basename(parent), name) if name == "cur" else (name,), (), False)]
     while pending:
         path, names, above, in_maildir = pending.pop()
         real = os.path.join(os.path.realpath(path), "")

@@ -9,19 +9,27 @@ Label = bool | str
 
 NO_LABEL = "no label"
 DELETED = "marked as deleted"
-_TRASH, _SENT, _DRAFT = "in Trash", "sent mail", "draft"
+_TRASH, _SENT, _DRAFT, _UNSORTED = "in Trash", "sent mail", "draft", "not sorted yet"
 
-_SPAM = {"spam", "spams", "junk", "junkmail", "spamverdacht", "indésirables", "pourriel"}
+_SPAM = {"spam", "spams", "junk", "junkmail", "spamverdacht"}
+_SPAM |= {"indésirable", "indésirables", "pourriel", "deseado"}
 _HAM = {"ham", "hams"}
 _INBOX = {"inbox", "posteingang"}
 _ARCHIVE = {"archive", "archives", "archived", "archiv"}
 _LEFT_OUT = {
-    **dict.fromkeys(["trash", "bin", "deleted", "papierkorb", "corbeille", "papelera"], _TRASH),
-    **dict.fromkeys(["sent", "sentmail", "outbox", "gesendet", "envoyés", "enviados"], _SENT),
-    **dict.fromkeys(["draft", "drafts", "unsent", "entwürfe", "brouillons", "borradores"], _DRAFT),
+    word: reason
+    for reason, words in {
+        _TRASH: "trash bin deleted papierkorb gelöschte corbeille supprimés papelera eliminados",
+        _SENT: "sent sentmail outbox gesendet gesendete envoyés enviados",
+        _DRAFT: "draft drafts unsent entwürfe brouillons borradores",
+        _UNSORTED: "unsure quarantine bulk",
+    }.items()
+    for word in words.split()
 }
 _GMAIL_LEFT_OUT = {**_LEFT_OUT, "messages envoyés": _SENT, "chat": "chat"}
 _WORD = re.compile(r"[^\W\d_]+")
+_IMAP_ESCAPE = re.compile(r"&([A-Za-z0-9+,]{3,})-")
+_ABOUT_SPAM = re.compile(r"anti[ _-]?spam")
 _NOT_SPAM = re.compile(r"(?<![a-z])no[nt]?[ _-]?(?:spam|junk)")
 _MARK_OR_BODY = re.compile(
     rb"\n(?:\r?\n|X-(Status|Mozilla-Status2?|Gmail-Labels):(.*(?:\n[ \t].*)*))"
@@ -31,7 +39,8 @@ _MOZILLA_DELETED = {b"Mozilla-Status": 0x8, b"Mozilla-Status2": 0x200000}
 
 def of_name(name: str, label: Label = NO_LABEL) -> Label:
     """The label of a folder or mbox called `name`, inside a folder that has `label`."""
-    for level in _NOT_SPAM.sub("ham", name.lower()).split("."):  # Maildir nests with dots.
+    name = _ABOUT_SPAM.sub("", _IMAP_ESCAPE.sub(_unescaped, name).lower())
+    for level in _NOT_SPAM.sub("ham", name).split("."):  # Maildir nests with dots.
         if label in (_TRASH, _SENT, _DRAFT):
             break
         in_order = _WORD.findall(level)
@@ -46,6 +55,11 @@ def of_name(name: str, label: Label = NO_LABEL) -> Label:
         elif words & _INBOX or (words & _ARCHIVE and label is not True):
             label = False
     return label
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """Mail servers keep folder names in IMAP's own UTF-7."""
+    return f"+{escape[1].replace(',', '/')}-".encode().decode("utf-7", "replace")
 
 
 @lru_cache(maxsize=256)
@@ -65,9 +79,9 @@ def of_folder(names: Sequence[str], in_maildir: bool) -> Label:
 
 
 def contradicts(names: Sequence[str], is_spam: bool) -> bool:
-    """Whether a subfolder of a Maildir, which is hidden inside the inbox, is of another kind."""
-    hidden = [name for name in names[1:-1] if name.startswith(".")]
-    return bool(hidden) and of_name(hidden[-1]) not in (is_spam, NO_LABEL)
+    """Whether this is a Maildir's `tmp`, or a subfolder of another kind than the person says."""
+    below = of_folder(names[1:-1], False)
+    return names[-1] == "tmp" or below not in (is_spam, NO_LABEL)
 
 
 def of_maildir_file(name: str, label: Label) -> Label:

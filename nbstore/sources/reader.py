@@ -52,7 +52,7 @@ def read(
     With `is_spam`, they are about to get that label, so what cannot deserve it is skipped: an
     empty file, or the Junk folder inside a Maildir that is called ham.
     """
-    reader = _Reader(labelled, columns, is_spam)
+    reader, failures = _Reader(labelled, columns, is_spam), []
     for source in _existing(sources):
         found, reasons = False, Counter[str]()
         for item in reader.source(source):
@@ -63,10 +63,12 @@ def read(
             yield item
         if not found:
             skipped = ", ".join(f"{reason}: {count}" for reason, count in reasons.most_common())
-            raise SourceError(
+            failures.append(
                 f"{source}: no {'labelled ' * labelled}messages ({skipped or 'it is empty'})"
                 + _HOW_TO_LABEL * (NO_LABEL in reasons)
             )
+    if failures:  # At the end, so that a Junk folder that was just emptied holds up no other.
+        raise SourceError(failures[0] + f" (and {len(failures) - 1} more)" * (len(failures) > 1))
 
 
 def survey(*sources: Source, columns: Columns = _FIND_COLUMNS) -> list[Folder]:

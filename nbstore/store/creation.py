@@ -1,5 +1,7 @@
 """New models, empty or copied. Nobody ever sees one half made."""
 
+import os
+
 from sqlalchemy import delete
 
 from nbstore.errors import ModelError
@@ -39,6 +41,8 @@ def copy(original: Store, backend: Backend, replace: bool) -> None:
     taken = ModelError(f"{backend.name} already exists; add --force to replace it")
     if backend.is_same(original.backend):
         raise ModelError(f"{backend.name} is the model itself; choose another place")
+    if os.path.isdir(backend.location):
+        raise ModelError(f"{backend.name} is a folder; give the name of a file")
     try:
         with (
             original.snapshot() as snapshot,

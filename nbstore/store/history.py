@@ -121,5 +121,16 @@ def steps(session: Session, change: int, after: int, wanted: int) -> list[tuple[
     return [(Step._make(row[:width]), Record._make(row[width:])) for row in rows]
 
 
+def erase_name(store: Store, record: Record) -> None:
+    """From the entries that gave it a label: a saved message's file is named for its subject."""
+    number, name = record.change, record.source or "-"
+    while not name.startswith("-") and (change := get(store, number)):
+        if name in change.source:
+            save(store, change._replace(source=change.source.replace(name, "(forgotten)")))
+        if change.command not in LEARNING:
+            break
+        number = step(store, number, record.number).old_change
+
+
 def drop_steps_of_expired(session: Session) -> None:
     session.run(_DROP_STEPS_OF_EXPIRED)

@@ -75,9 +75,10 @@ def of_class(session: Session, is_spam: bool, wanted: int, start: str) -> list[R
     return list(map(Record._make, rows))
 
 
-def counted(session: Session) -> Iterator[Record]:
+def counted(session: Session) -> Iterator[list[Record]]:
+    """A page at a time."""
     for page in session.pages(schema.messages, 2_000):
-        yield from (Record._make(row) for row in page if row[2] in LABELS)
+        yield [Record._make(row) for row in page if row[2] in LABELS]
 
 
 def versions(session: Session) -> Iterable[tuple[int, int, int]]:

@@ -136,10 +136,14 @@ class Session:
         first = select(table).order_by(*key).limit(size)
         names = [column.name for column in key]
         later = first.where(tuple_(*key) > tuple_(*map(bindparam, names)))
-        rows = self.run(first).fetchall()
-        while rows:
+        statement, after = first, dict[str, Any]()
+        while True:
+            with self.connected():  # A failure is this database's, wherever its rows are going.
+                rows = self.run(statement, **after).fetchall()
+            if not rows:
+                return
             yield rows
-            rows = self.run(later, **dict(zip(names, rows[-1], strict=False))).fetchall()
+            statement, after = later, dict(zip(names, rows[-1], strict=False))
 
     def _compile(self, statement: ClauseElement) -> tuple[str, dict[str, Any]]:
         if statement not in self._compiled:

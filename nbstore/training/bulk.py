@@ -28,8 +28,10 @@ def learn(store: Store, items: Iterable[Item], command: str, source: str, worker
             if len(lesson.pending) >= batch or size > BATCH_BYTES:
                 is_shared = _commit(lesson)
                 batch, size = SHARED_BATCH if is_shared else min(batch * 2, _batch_size(store)), 0
-    except SourceError:
+    except SourceError as error:
         _commit(lesson)
+        if change := lesson.tally.change:
+            raise SourceError(f"{error}; what was read is learned, as change {change}") from error
         raise
     _commit(lesson)
     return lesson.tally

@@ -12,7 +12,7 @@ from nbstore.store.store import Store
 
 class Recount:
     def __init__(self, snapshot: Store, workers: int, progress: Progress | None) -> None:
-        self.corpus = corpus = Corpus(snapshot.settings)
+        self.corpus = corpus = Corpus(snapshot.settings, keep_sources=False)
         corpus.add_stored(snapshot, workers, progress)
         pages: list[tuple[Positions, Positions]] = []
         for page in snapshot.pages(schema.tokens, 20_000):

@@ -43,6 +43,8 @@ def forget(store: Store, items: Iterable[Prepared | Skipped], source: str) -> Ta
             ]
             if moves:
                 tally.removed, tally.change = tally.removed + len(moves), change.number
+                for move in moves:
+                    history.erase_name(store, move.old)
                 apply(store, change._replace(removed=tally.removed), moves)
     tally.unchanged = len(digests) - tally.removed
     _scrub(store)

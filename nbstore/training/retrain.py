@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nbstore.corpus import Facts
 from nbstore.errors import BusyError, TooLittleDataError
 from nbstore.evaluation import protocols
 from nbstore.evaluation.report import Evaluation
@@ -85,11 +85,14 @@ def retrain(store: Store, plan: Plan, workers: int, progress: Progress | None) -
     raise BusyError(f"other retrains of {store.backend.name} kept finishing first; try again later")
 
 
-def _kept(examples: list[Example], facts: list[Facts], plan: Plan, least: int) -> list[int]:
+def _kept(examples: list[Example], facts: NDArray[np.void], plan: Plan, least: int) -> list[int]:
     """Each class keeps its share of `keep`, people's labels first, and enough to give verdicts."""
     oldest = -math.inf if plan.keep_days is None else time.time() - plan.keep_days * 86_400
-    classes = [[i for i, e in enumerate(examples) if e.is_spam == label] for label in (False, True)]
-    wanted = [sum(facts[i].labelled_at >= oldest for i in members) for members in classes]
+    is_recent = facts["labelled_at"] >= oldest
+    labels = np.array([example.is_spam for example in examples])
+    ranked = np.lexsort((facts["number"], facts["labelled_at"], facts["is_personal"], is_recent))
+    classes = [ranked[labels[ranked] == label][::-1] for label in (False, True)]
+    wanted = [int(is_recent[members].sum()) for members in classes]
     floors = [min(least, len(members)) for members in classes]
     wanted = list(map(max, wanted, floors))
     if plan.keep is not None and sum(wanted) > plan.keep:
@@ -97,13 +100,7 @@ def _kept(examples: list[Example], facts: list[Facts], plan: Plan, least: int) -
         ham = round(plan.keep * wanted[HAM] / sum(wanted))
         ham = max(min(ham, plan.keep - floors[1]), floors[0])
         wanted = [ham, max(plan.keep - ham, floors[1])]
-
-    def worth(index: int) -> tuple[bool, bool, float, int]:
-        number, _, _, labelled_at, is_personal = facts[index]
-        return labelled_at >= oldest, is_personal, labelled_at, number
-
-    ranked = [sorted(members, key=worth, reverse=True) for members in classes]
-    return sorted(ranked[0][: wanted[0]] + ranked[1][: wanted[1]])
+    return sorted(classes[0][: wanted[0]].tolist() + classes[1][: wanted[1]].tolist())
 
 
 def _measure(recount: Recount, kept: list[int], plan: Plan) -> tuple[Retrained, Settings]:
@@ -153,16 +150,17 @@ def _swap(
         raise _Overtaken  # An older backup was restored.
     now = {row[0]: row[1:] for row in records.versions(store)} if has_changed else {}
     corrections, expiring = {}, []
-    for old, facts in zip(recount.corpus.examples, recount.corpus.facts, strict=True):
+    numbers, changes = (recount.corpus.facts[name].tolist() for name in ("number", "change"))
+    for old, number, last_change in zip(recount.corpus.examples, numbers, changes, strict=True):
         new = candidate.learned.get(old.digest)
-        if has_changed and now.get(facts.number) != (facts.change, old.correction):
+        if has_changed and now.get(number) != (last_change, old.correction):
             # Someone changed it meanwhile, starting from its old record: the difference skips it.
             candidate.counts.remove([new] if new else [])
             candidate.counts.add([old])
         elif new is None:
             expiring.append(old.digest)
         elif new.correction != old.correction:
-            corrections[facts.number] = new.correction
+            corrections[number] = new.correction
     settings = store.settings._replace(tokenizer=recount.corpus.settings.tokenizer)
     if tuned:
         ham_threshold = settings.ham_threshold
@@ -173,7 +171,8 @@ def _swap(
         )
     repaired = _add_difference(store, recount, candidate.counts)
     if repaired or corrections or expiring or settings != store.settings:
-        change = history.draft(store, "retrain", "")._replace(removed=len(expiring))
+        tuning = f"spam threshold {settings.build().spam_threshold:.3g}" if tuned else ""
+        change = history.draft(store, "retrain", tuning)._replace(removed=len(expiring))
         history.save(store, change)
         _expire(store, expiring, change.number)
     records.set_corrections(store, corrections)

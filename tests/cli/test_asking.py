@@ -47,6 +47,7 @@ def test_evaluate_reports_writes_scores_and_draws(nbstore, path, tmp_path):
     lines = scores.read_text().splitlines()
     assert [line.split()[0] for line in lines] == ["ham"] * 30 + ["spam"] * 30
     assert lines[0] == "ham 0.0 unsure"
+    assert "--protocol kfold" in nbstore.run("evaluate", source)[1]
     assert "only one class" in nbstore.fails("evaluate", source / "ham.mbox")
     assert not path.exists()
 

@@ -76,8 +76,24 @@ def test_attached_messages_are_learned_in_place_of_the_report(trained, nbstore):
 
 
 def test_calling_a_maildir_ham_leaves_its_junk_folder_alone(nbstore, tmp_path):
-    maildir = write(tmp_path / "Maildir", {"cur/1": HAM, ".Junk/cur/2": SPAM})
-    assert tally(nbstore.json("label", "ham", maildir)) == (1, 0, 0, 1)
+    maildir = write(tmp_path / "Maildir", {"cur/1": HAM})
+    write(maildir, dict.fromkeys([".Junk/cur/2", "Junk/cur/3", "Trash/cur/4", "tmp/5"], SPAM))
+    assert tally(nbstore.json("label", "ham", maildir)) == (1, 0, 0, 4)
+    assert tally(nbstore.json("label", "ham", maildir / ".Junk")) == (1, 0, 0, 0)
+
+
+def test_an_empty_source_fails_the_run_after_the_others_are_learned(nbstore, tmp_path):
+    write(tmp_path, {"Junk": b"", ".Junk/cur/1": SPAM})
+    complaint = nbstore.fails("import", "-q", tmp_path / "Junk", tmp_path / ".Junk/cur")
+    assert "Junk: no labelled messages (empty: 1); what was read is learned" in complaint
+    assert nbstore.json("stats")["spam_messages"] == 1
+
+
+def test_forgetting_a_file_erases_its_name_too(trained, nbstore, path):
+    file = write(path.parent, {"Biopsy result.eml": HAM}) / "Biopsy result.eml"
+    for command in (["label", "spam"], ["label", "ham"], ["forget"]):
+        nbstore(*command, file)
+    assert b"Biopsy" not in path.read_bytes()
 
 
 @pytest.mark.parametrize(

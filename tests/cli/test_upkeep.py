@@ -20,6 +20,7 @@ def test_thresholds_are_set_by_hand(trained, nbstore):
     assert nbstore.json("thresholds", "--spam", 900) == {"spam_threshold": 900, "ham_threshold": -1}
     assert trained.classify(SPAM).verdict == "unsure"
     assert "not above" in nbstore.fails("thresholds", "--ham", 901, status=2)
+    assert trained.history()[0][3:5] == ("thresholds", "ham -1, spam 900")
     nbstore("thresholds", "--reset")
     assert trained.classify(SPAM).verdict == "spam"
 

@@ -28,6 +28,7 @@ def test_filter_adds_verdict_headers_and_the_flag_for_spam_alone(trained, nbstor
 
 def test_forged_verdicts_are_removed_from_the_headers_alone():
     assert marked(FORGED + HAM + FORGED, CAUGHT) == marked(HAM + FORGED, CAUGHT)
+    assert b"ham" not in marked(b"To: a\n\r\n" + FORGED + b"\nbody", CAUGHT)
     assert marked(HAM + FORGED, CAUGHT).endswith(HAM + FORGED)
 
 

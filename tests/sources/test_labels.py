@@ -34,7 +34,7 @@ def test_a_maildir_is_labelled_as_its_owner_sorted_it(tmp_path):
         ".Trash/cur/9": "in Trash",
         ".Sent Items/cur/10": "sent mail",
         ".Drafts/cur/11": "draft",
-        ".Quarantine/cur/12": "no label",
+        ".Quarantine/cur/12": "not sorted yet",
     }
     top = write(tmp_path / "mine", dict.fromkeys(expected, mail()))
     assert outcomes(top) == expected
@@ -84,3 +84,19 @@ def test_a_takeout_mbox_is_labelled_by_its_headers(tmp_path, labels, outcome):
     path = write(tmp_path, {name: mbox(*messages)}) / name
     assert outcomes(path) == {"1": False, "2": outcome}
     assert contents(path) == messages
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        (".INBOX.Ind&AOk-sirables", True),
+        (".INBOX.Correo no deseado", True),
+        (".INBOX.Entw&APw-rfe", "draft"),
+        (".INBOX.Gelöschte Elemente", "in Trash"),
+        (".INBOX.Unsure", "not sorted yet"),
+        (".Archive.Anti-Spam", False),
+        (".INBOX.R&D-notes", False),
+    ],
+)
+def test_a_subfolder_is_ham_only_if_its_own_name_says_nothing_else(tmp_path, name, label):
+    assert list(outcomes(write(tmp_path, {f"{name}/cur/1": mail()})).values()) == [label]

@@ -105,6 +105,16 @@ def test_a_backup_is_whole_and_private_and_overwrites_nothing_unasked(trained, p
     assert len(rows(copy, "messages")) == 121
 
 
+def test_a_damaged_model_is_named_and_does_not_replace_its_backup(trained, path, tmp_path):
+    trained.backup(copy := tmp_path / "copy.db")
+    good, data = copy.read_bytes(), path.read_bytes()
+    damaged = data.index(b"mail 60") // 4096 * 4096
+    path.write_bytes(data[:damaged] + b"\xff" * 4096 + data[damaged + 4096 :])
+    with pytest.raises(ModelError, match=r"model\.db is damaged"):
+        trained.backup(copy, replace=True)
+    assert copy.read_bytes() == good
+
+
 def test_scores_are_the_same_after_a_copy_to_postgres_and_back(trained, postgres, tmp_path):
     expected = trained.classify(SPAM)
     trained.backup(postgres)

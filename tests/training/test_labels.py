@@ -107,6 +107,10 @@ def test_stored_messages_are_found_by_the_callers_id_or_a_short_id(classifier):
     assert classifier.forget(ids=[short_id, "unknown"]).removed == 1
     with pytest.raises(NotFoundError):
         classifier.label_stored(short_id, True)
+    with pytest.raises(ValueError, match="is_spam"):
+        classifier.label_stored("a'; --", "ham")
+    with pytest.raises(TypeError):
+        classifier.forget(ids=[12])
     assert totals(classifier) == (1, 0)
 
 
