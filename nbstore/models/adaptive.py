@@ -32,6 +32,7 @@ SETTLED_MARGIN = 5.2
 PASSES = 2
 LONG_STREAK = 20
 REHEARSALS = 4
+MAX_REHEARSED = 25_000
 CAUTION = 0.3
 
 
@@ -80,7 +81,10 @@ def _rehearsal(totals: Totals, lesson: Sequence[Example], recall: Recall) -> lis
     totals.streak = streak if abs(surplus) < LONG_STREAK else 0
     if abs(streak) < LONG_STREAK:
         return []
-    wanted = min(REHEARSALS * abs(surplus), abs(surplus) + 1_000)
+    # In bulk, about twice as many as would have come with these in mixed order.
+    size, own, other = abs(surplus), totals.messages[surplus > 0], totals.messages[surplus < 0]
+    balance = REHEARSALS + size // 2 + 2 * size * other // (own + size)
+    wanted = min(REHEARSALS * size, balance, MAX_REHEARSED)
     return recall(surplus < 0, wanted, lesson[len(lesson) // 2].digest)
 
 
