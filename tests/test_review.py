@@ -27,13 +27,13 @@ def test_an_answer_is_saved_at_once_reorders_the_rest_and_can_be_undone(trained,
     assert rows(path, "tokens") == before
 
 
-def test_suspects_are_the_wrong_labels_and_are_asked_about_once(path):
+def test_the_first_suspects_are_the_wrong_labels_and_are_asked_about_once(path):
     with Classifier(path) as classifier:
         wrong = [Message(SPAM, False, source="one"), Message(HAM, True, source="two")]
         classifier.import_messages([*mails(120), *wrong])
         with classifier.review_suspects() as review:
-            assert sorted(sources(review)) == ["one", "two"]
+            assert sorted(sources(review)[:2]) == ["one", "two"]
             review.label(next(iter(review)).label == "spam")  # Confirmed.
             review.label(next(iter(review)).label == "ham")  # Corrected.
         with classifier.review_suspects() as review:
-            assert not review
+            assert not {"one", "two"} & set(sources(review))

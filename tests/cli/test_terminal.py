@@ -100,7 +100,13 @@ def test_a_wrong_call_exits_with_2(trained, nbstore, command):
 def test_a_closed_pipe_and_ctrl_c_end_quietly(trained, nbstore, tmp_path):
     box = write(tmp_path, {"box": mbox(*(message.content for message in mails(5000)))}) / "box"
     for end in (lambda p: p.stdout.close(), lambda p: os.killpg(p.pid, signal.SIGINT)):
-        process = nbstore.start("classify", box, start_new_session=True)
+        process = nbstore.start(
+            "classify",
+            box,
+            start_new_session=True,
+            # A background job would ignore it.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
         process.stdout.readline()
         end(process)
         if not process.stdout.closed:

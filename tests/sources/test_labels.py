@@ -99,4 +99,5 @@ def test_a_takeout_mbox_is_labelled_by_its_headers(tmp_path, labels, outcome):
     ],
 )
 def test_a_subfolder_is_ham_only_if_its_own_name_says_nothing_else(tmp_path, name, label):
-    assert list(outcomes(write(tmp_path, {f"{name}/cur/1": mail()})).values()) == [label]
+    maildir = write(tmp_path, {"cur/1": mail(), f"{name}/cur/2": mail()})
+    assert outcomes(maildir)[f"{name}/cur/2"] == label

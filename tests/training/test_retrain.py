@@ -117,6 +117,7 @@ def test_a_failed_gate_or_a_dry_run_changes_nothing(trained, path):
     assert trained.retrain(dry_run=True, keep=100).expired == 50
     trained_before = trained.thresholds()
     assert everything(path) == before
+    trained.import_messages(mails(300, 1000))
     trained.set_thresholds(spam=0)
     assert "called spam" in trained.retrain(max_ham_lost=0).failed_gates[0]
     trained.set_thresholds()
