@@ -11,7 +11,7 @@ from nbstore.message import Item, Progress, Skipped
 from nbstore.models.counts import Example
 from nbstore.models.settings import Settings
 from nbstore.models.vocabulary import LargeVocabulary
-from nbstore.preparing import Chunk, from_excerpts, from_record, prepare, size_of
+from nbstore.preparing import Chunk, from_excerpts, from_record, prepare, size_of, tokenizer
 from nbstore.store import records
 from nbstore.store.records import Record
 from nbstore.store.store import Store
@@ -68,6 +68,7 @@ class Corpus:
             self._add(chunk)
             if progress:
                 progress(len(self.examples), sum(snapshot.counts.totals.messages))
+        tokenizer(self.settings).free_memory()
         self.facts = np.concatenate([self.facts, *facts])
         for example, correction in zip(
             self.examples, self.facts["correction"].tolist(), strict=True

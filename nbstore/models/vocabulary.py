@@ -52,7 +52,7 @@ class TokenLists(NamedTuple):
 class LargeVocabulary:
     """Numbers millions of tokens in a fifth of the memory that one dictionary would take.
 
-    Tokens are numbered a segment at a time, and full segments are put away as text, in buckets by
+    Tokens are numbered a segment at a time, and full segments are put away as UTF-8, in buckets by
     hash. `finish` merges them a bucket at a time, and corrects every array that `locate` gave out.
     """
 
@@ -62,9 +62,9 @@ class LargeVocabulary:
     def __init__(self) -> None:
         self.size = 0
         self._segment = Vocabulary()
-        self._buckets: list[list[tuple[str, Positions]]] = [[] for _ in range(self.BUCKETS)]
+        self._buckets: list[list[tuple[bytes, Positions]]] = [[] for _ in range(self.BUCKETS)]
         self._given_out: list[Positions] = []
-        self._spelled: list[str] = []
+        self._spelled: list[bytes] = []
 
     def locate(self, tokens: Sequence[str], indexes: Positions | slice = slice(None)) -> Positions:
         positions = self._segment.locate(tokens)[indexes]
@@ -80,8 +80,8 @@ class LargeVocabulary:
         while self._buckets:
             merged = Vocabulary()
             for text, provisional in self._buckets.pop():
-                final[provisional] = merged.locate(_unjoined(text)) + self.size
-            self._spelled.append(" ".join(merged.tokens))
+                final[provisional] = merged.locate(_unjoined(text.decode())) + self.size
+            self._spelled.append(" ".join(merged.tokens).encode())
             self.size += len(merged)
         while self._given_out:
             positions = self._given_out.pop()
@@ -90,7 +90,8 @@ class LargeVocabulary:
     def blocks(self) -> Iterator[tuple[list[str], slice]]:
         """After `finish`: all tokens, some at a time, with their range of positions."""
         end = 0
-        for tokens in map(_unjoined, self._spelled):
+        for text in self._spelled:
+            tokens = _unjoined(text.decode())
             end += len(tokens)
             yield tokens, slice(end - len(tokens), end)
 
@@ -100,7 +101,7 @@ class LargeVocabulary:
         homes = np.fromiter(map(hash, tokens), np.int64, len(tokens)) % self.BUCKETS
         for home, bucket in enumerate(self._buckets):
             members = np.flatnonzero(homes == home).astype(np.int32)
-            bucket.append((" ".join(segment.spell(members)), members + self.size))
+            bucket.append((" ".join(segment.spell(members)).encode(), members + self.size))
         self.size += len(tokens)
 
 

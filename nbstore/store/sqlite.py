@@ -205,4 +205,5 @@ class SQLite(Backend):
         # An empty name is a private temporary file, which is gone even if the process is killed.
         copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
         driver.backup(copy)
+        driver.execute("PRAGMA shrink_memory")
         return SQLite(self.location, self.timeout, copy)

@@ -51,6 +51,10 @@ class Tokenizer:
                 self._forget()
         return TokenLists(tokens, indexes, [0, *accumulate(map(len, messages))])
 
+    def free_memory(self) -> None:
+        with self._lock:
+            self._forget()
+
     def _numbers(self, excerpt: Excerpt) -> Any:
         packed: list[bytes] = []
         for field, words in self._words_of(excerpt):
