@@ -41,9 +41,12 @@ class TokenLists(NamedTuple):
     tokens: list[str]
     indexes: Positions
     bounds: list[int]
+    numbers: Positions
+    """Of the tokens. Each means the same token in all lists of one origin."""
+    origin: bytes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_text, (" ".join(self.tokens), self.indexes, self.bounds)
+        return _from_text, (" ".join(self.tokens), *self[1:])
 
     def per_message(self, flat: Positions) -> list[Positions]:
         return [flat[start:end] for start, end in pairwise(self.bounds)]
@@ -105,8 +108,8 @@ class LargeVocabulary:
         self.size += len(tokens)
 
 
-def _from_text(text: str, indexes: Positions, bounds: list[int]) -> TokenLists:
-    return TokenLists(_unjoined(text), indexes, bounds)
+def _from_text(text: str, *rest: Any) -> TokenLists:
+    return TokenLists(_unjoined(text), *rest)
 
 
 def _unjoined(text: str) -> list[str]:

@@ -28,17 +28,28 @@ class CachedCounts(Counts):
         self.vocabulary = Vocabulary()
         self.recent: dict[int, Positions] = {}
         """By the hash of its excerpt, each message just learned: rehearsal will ask for them."""
+        self._by_number: dict[bytes, Positions] = {}
+        """For each origin of token lists, one more than each number's position, or 0."""
         self._loaded = np.zeros(0, bool)
         self._holds_everything = False
 
     def locate(self, lists: TokenLists) -> list[Positions]:
-        positions = self.vocabulary.locate(lists.tokens)
+        positions = self._positions_of(lists)
         if (size := len(self.vocabulary)) > len(self.changed):
             self.table, self.changed, self._loaded = (
                 _widened(array, size * 3 // 2 + 1000)
                 for array in (self.table, self.changed, self._loaded)
             )
         return lists.per_message(positions[lists.indexes])
+
+    def _positions_of(self, lists: TokenLists) -> Positions:
+        """Looking a token up by its spelling is slow, so that is done once for each origin."""
+        known, numbers = self._by_number.get(lists.origin, np.zeros(0, np.int32)), lists.numbers
+        if (highest := numbers.max(initial=0)) >= len(known):
+            known = self._by_number[lists.origin] = _widened(known, 2 * highest + 1000)
+        if new := (known[numbers] == 0).nonzero()[0].tolist():
+            known[numbers[new]] = self.vocabulary.locate([lists.tokens[at] for at in new]) + 1
+        return known[numbers] - 1
 
     def invalidate(self, totals: Totals) -> None:
         self.totals = totals

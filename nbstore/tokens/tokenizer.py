@@ -45,11 +45,13 @@ class Tokenizer:
             self._scratch[distinct] = np.arange(len(distinct))
             tokens, indexes = self._vocabulary.spell(distinct), self._scratch[numbers]
             word_bytes = sum(lexicon.size for lexicon in self._lexicons.values())
+            bounds = [0, *accumulate(map(len, messages))]
+            lists = TokenLists(tokens, indexes, bounds, distinct.astype(np.int32), self._origin)
             # A server reads one message at a time, and should stay small.
             room = MEMORY_BYTES if len(messages) > 1 else MEMORY_BYTES // 4
             if word_bytes + _BYTES_AN_ENTRY * len(self._vocabulary) > room:
                 self._forget()
-        return TokenLists(tokens, indexes, [0, *accumulate(map(len, messages))])
+        return lists
 
     def free_memory(self) -> None:
         with self._lock:
@@ -76,7 +78,7 @@ class Tokenizer:
         self._forget()
 
     def _forget(self) -> None:
-        self._vocabulary = Vocabulary()
+        self._vocabulary, self._origin = Vocabulary(), os.urandom(16)
         self._lexicons: dict[str, _Lexicon] = {}
         self._scratch = np.empty(0, np.int32)
 
