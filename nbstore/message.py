@@ -17,7 +17,7 @@ class Message:
     source: str = ""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Three times as fast as the default, on the way to a worker.
+        # On the way to a worker, this spares the default's walk over the slots.
         return Message, (self.content, self.is_spam, self.id, self.source)
 
 

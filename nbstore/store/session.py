@@ -63,21 +63,30 @@ class Session:
         if not self._turn.acquire(timeout=self.backend.timeout):
             raise BusyError(f"{self.backend.name} stayed busy for {self.backend.timeout:g} s")
         try:
-            if self.driver is None or self.backend.is_stale(self.driver):
-                self.close()
-                self._connection = self.backend.engine.connect()
-                self.driver = self._connection.connection.driver_connection
-                try:
-                    self.on_connect()
-                except BaseException:
-                    self.close()
-                    raise
+            with self._explaining_errors():
+                if self.driver is None or self.backend.is_stale(self.driver):
+                    self._connect()
+                yield
+        finally:
+            self._turn.release()
+
+    def _connect(self) -> None:
+        self.close()
+        self._connection = self.backend.engine.connect()
+        self.driver = self._connection.connection.driver_connection
+        try:
+            self.on_connect()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
             yield
         except (self.backend.driver_error, DBAPIError) as error:
             self.close()
             raise self.backend.explain(getattr(error, "orig", error)) or error from None
-        finally:
-            self._turn.release()
 
     def on_connect(self) -> None:
         """A hook for what each new connection must pass."""
@@ -138,7 +147,8 @@ class Session:
         later = first.where(tuple_(*key) > tuple_(*map(bindparam, names)))
         statement, after = first, dict[str, Any]()
         while True:
-            with self.connected():  # A failure is this database's, wherever its rows are going.
+            # A failure is this database's, wherever its rows are going.
+            with self._explaining_errors():
                 rows = self.run(statement, **after).fetchall()
             if not rows:
                 return

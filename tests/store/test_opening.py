@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from nbstore import Classifier, Message, ModelError
-from nbstore.store import versions
+from nbstore.store import schema, versions
+from nbstore.store.session import backend_for
+from nbstore.store.store import Store
 from tests.helpers import HAM, SPAM, Command, everything, execute, mails, rows
 
 
@@ -127,6 +129,18 @@ def test_scores_are_the_same_after_a_copy_to_postgres_and_back(trained, postgres
         assert back.classify(SPAM) == expected
         assert back.history() == trained.history()
         assert back.check().ok
+
+
+def test_a_snapshot_fails_with_its_connection_and_never_goes_on_in_a_new_one(trained, postgres):
+    def read_across_a_lost_connection(snapshot):
+        pages = snapshot.pages(schema.messages, 10)
+        next(pages)
+        execute(postgres, f"SELECT pg_terminate_backend({snapshot.driver.info.backend_pid}, 5000)")
+        return list(pages)
+
+    trained.backup(postgres)
+    with Store(backend_for(postgres)) as store, pytest.raises(ModelError), store.snapshot() as seen:
+        read_across_a_lost_connection(seen)
 
 
 def test_a_password_is_never_shown(postgres, trained, nbstore):
